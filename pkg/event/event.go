@@ -1,0 +1,97 @@
+// Package event is Doorsill's wire contract: how one webhook event is laid out
+// as a NATS message. The ingester writes it, and the consumer library and the
+// command line read it. docs/wire-contract.md describes the same contract for
+// workers in other languages.
+package event
+
+import (
+	"encoding/json"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// What a provider's signature covered, as found in [Event.Signed].
+const (
+	SignedBody   = "body"   // every byte of the body
+	SignedFields = "fields" // some fields; the rest could have been edited on the way
+	SignedNone   = "none"   // nothing: the sender showed a static token
+)
+
+// Event is one verified webhook event.
+type Event struct {
+	// ID is the provider's event ID in the form that [SafeID] gives. It is
+	// unique within Source.
+	ID string
+	// Source is the name of the configured source that received the event.
+	Source string
+	// Provider is the name of the source's preset, or "custom".
+	Provider string
+	// Type is the provider's own name for the kind of event, such as
+	// "invoice.paid" or "orders/create", in the form that [SafeType] gives.
+	Type string
+	// Body is the request body, byte for byte. For a provider that sends
+	// batches it is this event's part of the body.
+	Body []byte
+	// ContentType is the media type of Body, if the sender gave one.
+	ContentType string
+	// Header holds those of the sender's HTTP headers that the preset or the
+	// source lists. It never holds a credential or a signature.
+	Header http.Header
+	// Signed is [SignedBody], [SignedFields] or [SignedNone].
+	Signed string
+	// ReceivedAt is when the ingester received the request.
+	ReceivedAt time.Time
+
+	// Seq is the event's position in the stream, as `doorsill events show`
+	// takes it. Whoever reads the event sets it; it is not part of the message.
+	Seq uint64
+	// Attempt counts the runs of the handler for this event, from 1. The
+	// consumer library sets it; it is not part of the message.
+	Attempt int
+}
+
+// Key identifies the event among all sources. It is the message's Nats-Msg-Id,
+// and the right idempotency key for effects outside the worker.
+func (e *Event) Key() string { return e.Source + ":" + e.ID }
+
+// Subject is the subject that the event is published on.
+func (e *Event) Subject() string { return SubjectPrefix + e.Route() }
+
+// Route is the subject without [SubjectPrefix], such as "stripe.invoice.paid".
+// Handler patterns match against it.
+func (e *Event) Route() string { return e.Source + "." + TypeTokens(e.Type) }
+
+// JSON returns the event's JSON document: the body, or the "payload" field of
+// a form, which is how GitHub's form mode and Slack's interactions wrap theirs.
+func (e *Event) JSON() []byte {
+	mediaType, _, _ := mime.ParseMediaType(e.ContentType)
+	// Content-Type is rarely signed, and curl labels everything a form. Valid
+	// JSON stays itself, even with "&payload=" inside one of its strings.
+	if mediaType != "application/x-www-form-urlencoded" || json.Valid(e.Body) {
+		return e.Body
+	}
+	form, _ := url.ParseQuery(string(e.Body)) // keeps the fields that do parse
+	if !form.Has("payload") {
+		return e.Body
+	}
+	return []byte(form.Get("payload"))
+}
+
+// Decode stores the event's [Event.JSON] in the value that v points to, as
+// [json.Unmarshal] does. Its error is a [*DecodeError].
+func (e *Event) Decode(v any) error {
+	if err := json.Unmarshal(e.JSON(), v); err != nil {
+		return &DecodeError{Err: err}
+	}
+	return nil
+}
+
+// DecodeError reports a body that does not decode. Trying again cannot help,
+// so the consumer library turns it into a dead letter at once.
+type DecodeError struct{ Err error }
+
+func (e *DecodeError) Error() string { return fmt.Sprintf("decode the event's body: %v", e.Err) }
+func (e *DecodeError) Unwrap() error { return e.Err }

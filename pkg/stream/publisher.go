@@ -1,0 +1,166 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// The caller's context sets the deadline of a publish. This one only frees
+	// what the client keeps for an acknowledgement that never comes.
+	abandonAfter = 10 * time.Second
+	maxPending   = 1 << 16
+	// How long to wait for another copy of a message to be committed.
+	inProcessPause = 5 * time.Millisecond
+	// A message over this size is not worth batching, and goes one at a time so
+	// that small ones get their turns in between.
+	largeMessageBytes = 1 << 20
+)
+
+// Receipt says that a message is on disk.
+type Receipt struct {
+	// Seq is the message's sequence; for a duplicate, that of the first copy.
+	Seq       uint64
+	Duplicate bool
+}
+
+// Publisher writes messages to one stream durably, and as fast as that stream
+// allows. It is safe for concurrent use.
+//
+// One replica syncs once a message, unless messages come as an atomic batch. So
+// a lone message is published at once, and under load those that wait together
+// go as one batch. More replicas share their syncs by themselves.
+type Publisher struct {
+	js      jetstream.JetStream
+	recent  *recentSet
+	large   chan struct{} // held while a large message is published
+	batcher *batcher      // nil where batches gain nothing
+}
+
+// NewPublisher returns a publisher for the named stream, which must exist.
+func NewPublisher(ctx context.Context, nc *nats.Conn, name string) (*Publisher, error) {
+	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(abandonAfter), jetstream.WithPublishAsyncMaxPending(maxPending))
+	if err != nil {
+		return nil, err
+	}
+	target, err := js.Stream(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", name, err)
+	}
+	p := &Publisher{js: js, recent: newRecentSet(), large: make(chan struct{}, 1)}
+	if config := target.CachedInfo().Config; config.AllowAtomicPublish && config.Replicas == 1 && ServerAtLeast(nc, RecommendedServer) {
+		p.batcher = startBatcher(js)
+	}
+	return p, nil
+}
+
+// Close releases the publisher. Call it after the last Publish has returned.
+func (p *Publisher) Close() {
+	if p.batcher != nil {
+		p.batcher.stop()
+	}
+	p.js.CleanupPublisher()
+}
+
+// Publish returns a receipt for each message once all of them are on disk. Each
+// needs a Nats-Msg-Id. Give ctx a deadline.
+//
+// After an error, any of the messages may be stored, now or later, and the
+// publisher may still be reading them: do not change or reuse their memory.
+func (p *Publisher) Publish(ctx context.Context, messages ...*nats.Msg) ([]Receipt, error) {
+	entries := make([]entry, len(messages))
+	var fresh, lone []*entry
+	for i, message := range messages {
+		entries[i].message = message
+		// One duplicate rejects a whole batch, so likely ones go alone.
+		seen := p.recent.add(message.Header.Get(nats.MsgIdHdr))
+		if seen || p.batcher == nil || len(message.Data) > largeMessageBytes {
+			lone = append(lone, &entries[i])
+		} else {
+			fresh = append(fresh, &entries[i])
+		}
+	}
+	for len(fresh) > 0 {
+		n := batchPrefix(fresh)
+		if err := p.batcher.publish(ctx, fresh[:n], p.publishSingly); err != nil {
+			return nil, err
+		}
+		fresh = fresh[n:]
+	}
+	if err := p.publishSingly(ctx, lone); err != nil {
+		return nil, err
+	}
+	receipts := make([]Receipt, len(entries))
+	for i := range entries {
+		receipts[i] = entries[i].receipt
+	}
+	return receipts, nil
+}
+
+// entry is a message on its way, and then its receipt.
+type entry struct {
+	message *nats.Msg
+	receipt Receipt
+}
+
+func sizeOf(entries []*entry) (bytes int) {
+	for _, e := range entries {
+		bytes += len(e.message.Data)
+	}
+	return bytes
+}
+
+func (p *Publisher) publishSingly(ctx context.Context, entries []*entry) error {
+	if sizeOf(entries) > largeMessageBytes {
+		select {
+		case p.large <- struct{}{}:
+			defer func() { <-p.large }()
+		case <-ctx.Done():
+			return fmt.Errorf("wait behind other large messages: %w", ctx.Err())
+		}
+	}
+	for len(entries) > 0 {
+		futures := make([]jetstream.PubAckFuture, len(entries))
+		for i, e := range entries {
+			var err error
+			if futures[i], err = p.js.PublishMsgAsync(e.message); err != nil {
+				return err
+			}
+		}
+		var undecided []*entry
+		for i, e := range entries {
+			var err error
+			if e.receipt, err = await(ctx, futures[i]); errorCode(err) == codeDuplicateInProcess {
+				// The other copy may yet fail, so this is no acknowledgement.
+				undecided = append(undecided, e)
+			} else if err != nil {
+				return err
+			}
+		}
+		if entries = undecided; len(entries) > 0 {
+			time.Sleep(inProcessPause)
+		}
+	}
+	return nil
+}
+
+var errNoSequence = errors.New("the broker acknowledged a message without storing it")
+
+func await(ctx context.Context, future jetstream.PubAckFuture) (Receipt, error) {
+	select {
+	case ack := <-future.Ok():
+		if ack.Sequence == 0 {
+			return Receipt{}, errNoSequence
+		}
+		return Receipt{Seq: ack.Sequence, Duplicate: ack.Duplicate}, nil
+	case err := <-future.Err():
+		return Receipt{}, err
+	case <-ctx.Done():
+		return Receipt{}, fmt.Errorf("wait for the broker: %w", ctx.Err())
+	}
+}
