@@ -1,0 +1,58 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+func (c *compiler) compileHandshakes() {
+	for i, source := range c.scheme.Handshakes {
+		c.handshakes = append(c.handshakes, c.compileHandshake(fmt.Sprintf("scheme.handshakes[%d].", i), source))
+	}
+	c.settings.VerifyToken = strings.TrimSpace(c.settings.VerifyToken)
+	if c.settings.VerifyToken != "" && !c.takesVerifyToken() {
+		c.fail("verify_token", "means nothing to this provider; remove it")
+	}
+}
+
+func (e *Endpoint) takesVerifyToken() bool {
+	return slices.ContainsFunc(e.handshakes, func(h handshake) bool { return h.token != nil })
+}
+
+func (c *compiler) compileHandshake(field string, source Handshake) handshake {
+	optional := func(name, text string) *value {
+		if text == "" {
+			return nil
+		}
+		return c.value(field+name, text)
+	}
+	h := handshake{
+		when:   c.requiredCondition(field+"when", source.When),
+		method: strings.ToUpper(normalize(cmp.Or(source.Method, http.MethodPost))),
+		signed: !source.Unsigned, reply: source.Reply,
+		token: optional("token", source.Token), challenge: optional("challenge", source.Challenge),
+		confirm: optional("confirm", source.Confirm), offers: optional("offers", source.Offers),
+	}
+	if h.method != http.MethodPost && h.method != http.MethodGet {
+		c.fail(field+"method", "must be POST or GET")
+	}
+	c.checkReply(field+"reply", h.reply)
+	if h.challenge != nil {
+		c.public(field+"challenge", h.challenge)
+	} else if strings.Contains(h.reply.Body, challengeMark) {
+		c.fail(field+"challenge", "is missing, and the reply has %s; say where it is", challengeMark)
+	}
+	for _, v := range c.verifiers {
+		signs := func(val *value) bool { return h.signed && val != nil && v.covers(val) }
+		if strings.Contains(h.reply.Body, challengeHMACMark) && (!signs(h.challenge) || v.algorithm.family != familyHMAC) {
+			c.fail(field+"reply.body", "would sign any stranger's text; %s needs a challenge that an HMAC covers", challengeHMACMark)
+		}
+	}
+	if h.confirm != nil && (!h.signed || slices.ContainsFunc(c.verifiers, func(v *verifier) bool { return v.certificates == nil })) {
+		c.fail(field+"confirm", "needs a signed handshake and a `certificate`, whose hosts are the only ones visited")
+	}
+	return h
+}

@@ -1,0 +1,202 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (c *compiler) compileVerifiers() {
+	c.verifiers = []*verifier{c.compileVerifier("scheme.", c.scheme.Signing)}
+	for i, variant := range c.scheme.Variants {
+		c.verifiers = append(c.verifiers, c.compileVerifier(fmt.Sprintf("scheme.variants[%d].", i), variant.over(c.scheme.Signing)))
+	}
+	if c.settings.Tolerance != 0 && !slices.ContainsFunc(c.verifiers, func(v *verifier) bool { return v.timestamp != nil }) {
+		c.fail("tolerance", "would protect nothing, since this provider signs no time; remove it")
+	}
+}
+
+func (c *compiler) compileVerifier(field string, s Signing) *verifier {
+	s.Algorithm = normalize(cmp.Or(s.Algorithm, "hmac-sha256"))
+	v := &verifier{source: s, when: c.condition(field+"when", s.When)}
+	var err error
+	v.algorithm, err = choose(algorithms, s.Algorithm, "algorithm")
+	c.check(field+"algorithm", err)
+
+	v.keyRule = *cmp.Or(s.Key, &Key{})
+	v.keyEncoding, err = choose(keyEncodings, cmp.Or(v.keyRule.Encoding, "raw"), "encoding")
+	c.check(field+"key.encoding", err)
+
+	c.compileSignature(field+"signature", v)
+	if s.KeyID != nil {
+		v.keyID = c.compileLocation(field+"key_id", *s.KeyID, v)
+	}
+	if s.Timestamp != nil {
+		c.compileTimestamp(field+"timestamp", v)
+	}
+	if s.Bind != nil {
+		v.binding = &binding{c.value(field+"bind.from", s.Bind.From), c.template(field+"bind.equals", s.Bind.Equals), s.Bind.Optional}
+	}
+	if s.Certificate != nil {
+		c.compileCertificate(field+"certificate", v)
+	}
+	c.compileSignedText(field+"signed", v)
+	v.measureCoverage()
+
+	if t := v.timestamp; t != nil && !v.signed.reads(inTimestamp) && (t.from == nil || !v.covers(t.from)) {
+		c.fail(field+"timestamp", "is not signed, so anyone could change it; add {timestamp} to `signed`, or remove it")
+	}
+	if v.binding != nil && !v.covers(v.binding.from) {
+		c.fail(field+"bind.from", "is not signed, so anyone could change it; add it to `signed`")
+	}
+	return v
+}
+
+func (c *compiler) compileSignature(field string, v *verifier) {
+	rule := *cmp.Or(v.source.Signature, &Signature{})
+	if strings.TrimSpace(rule.From) == "" {
+		c.fail(field+".from", "is missing; say where the signature is, such as header.X-Signature")
+	}
+	v.signature = c.value(field+".from", rule.From)
+	if len(v.signature.filters) > 0 || v.signature.reads(inEnvelope) ||
+		slices.ContainsFunc(v.signature.refs, func(r ref) bool { return !r.writable() }) {
+		c.fail(field+".from", "must be a header, query, json or form field, with no filter")
+	}
+	if v.algorithm.family == familyToken {
+		if v.signature.reads(inJSON, inForm) {
+			c.fail(field+".from", "would store the secret with every event, since bodies are kept whole; use a header or the query")
+		}
+		if rule.Encoding == "" {
+			v.signatureRule, v.signatureEncoding = rule, rawEncoding
+			return
+		}
+	}
+	rule.Encoding = normalize(cmp.Or(rule.Encoding, "hex"))
+	var err error
+	v.signatureEncoding, err = choose(signatureEncodings, rule.Encoding, "encoding")
+	c.check(field+".encoding", err)
+	if rule.Separator != "" && strings.Contains(rule.Prefix, rule.Separator) {
+		c.fail(field+".separator", "is part of the prefix, so no item could have the prefix; correct one of them")
+	}
+	v.signatureRule = rule
+}
+
+func (c *compiler) compileLocation(field string, l Location, v *verifier) *locator {
+	located := &locator{prefix: l.Prefix}
+	if l.From != "" {
+		located.from = c.value(field+".from", l.From)
+		if !slices.Equal(located.from.refs, v.signature.refs) {
+			return located
+		}
+		located.from = nil
+	}
+	if l.Prefix == "" || v.signatureRule.Separator == "" {
+		c.fail(field, "needs `from`, such as header.X-Name; or, for an item beside the signature, "+
+			"a `prefix` such as \"t=\" and the signature's `separator`")
+	}
+	return located
+}
+
+func (c *compiler) compileTimestamp(field string, v *verifier) {
+	t := *v.source.Timestamp
+	t.Format = normalize(cmp.Or(t.Format, "unix"))
+	v.source.Timestamp = &t
+	v.timestamp = c.compileLocation(field, t.Location, v)
+	var err error
+	v.timeFormat, err = choose(timeFormats, t.Format, "format")
+	c.check(field+".format", err)
+
+	c.checkTolerance(field+".tolerance", t.Tolerance)
+	c.checkTolerance("tolerance", c.settings.Tolerance)
+	if t.Unchecked && t.Tolerance != 0 {
+		c.fail(field+".unchecked", "contradicts the tolerance; remove one of them")
+	}
+	if v.tolerance = c.settings.Tolerance; !t.Unchecked {
+		v.tolerance = cmp.Or(v.tolerance, t.Tolerance, DefaultTolerance)
+	}
+}
+
+func (c *compiler) checkTolerance(field string, d time.Duration) {
+	// The upper bound also keeps twice the tolerance from overflowing.
+	const longest = 100 * 365 * 24 * time.Hour
+	if d != 0 && (d < time.Second || d > longest) {
+		c.fail(field, "must be at least a second and have a unit, such as 5m")
+	}
+}
+
+func (c *compiler) compileSignedText(field string, v *verifier) {
+	if v.algorithm.family == familyToken {
+		if v.source.Signed != "" {
+			c.fail(field, "means nothing for a token, which signs nothing; remove it")
+		}
+		return
+	}
+	v.source.Signed = cmp.Or(v.source.Signed, "{body}")
+	if strings.Contains(v.source.Signed, "{id}") {
+		id, err := parseValue(cmp.Or(c.scheme.EventID, c.settings.EventID))
+		if err != nil {
+			c.fail(field, "has {id}, so event_id must be one value, such as header.X-Event-Id")
+			return
+		}
+		v.source.Signed = strings.ReplaceAll(v.source.Signed, "{id}", "{"+id.source+"}")
+	}
+	v.signed = c.template(field, v.source.Signed)
+	v.usesSecret = v.signed.reads(inSecret)
+	ofRequest := func(val *value) bool { return !val.reads(inSecret, inMethod) }
+	switch {
+	case v.algorithm.family == familyHash && !v.usesSecret:
+		c.fail(field, "lacks {secret}, so anyone could compute it; add it, or use hmac-%s", v.source.Algorithm)
+	case v.signed.reads(inTimestamp) && v.timestamp == nil:
+		c.fail(field, "has {timestamp}, but no `timestamp` says where it is; add one")
+	case v.signed.reads(inKeyID) && v.keyID == nil:
+		c.fail(field, "has {key_id}, but no `key_id` says where it is; add one")
+	case v.signed.reads(inRandom):
+		c.fail(field, "has {random}, which the sender cannot know; remove it")
+	case v.signed.reads(inBody) && v.signature.reads(inJSON, inForm):
+		c.fail(field, "covers the body, which holds the signature itself; list the signed fields instead")
+	case !slices.ContainsFunc(v.signed.values(), ofRequest):
+		c.fail(field, "has nothing from the request; add {body}")
+	}
+}
+
+func (c *compiler) compileCertificate(field string, v *verifier) {
+	source := v.source.Certificate
+	if !v.algorithm.asymmetric() {
+		c.fail(field, "needs a public-key algorithm, such as rsa-sha256")
+	}
+	if len(source.Hosts) == 0 {
+		c.fail(field+".hosts", "is missing; list the provider's hosts, or anyone could supply a certificate")
+	}
+	if c.downloader == nil {
+		c.downloader = newDownloader()
+	}
+	v.certificates = &certificates{
+		from: c.value(field+".from", source.From), algorithm: v.algorithm, downloader: c.downloader,
+		path: c.wholePattern(field+".path", source.Path), subject: c.wholePattern(field+".subject", source.Subject),
+	}
+	for i, text := range source.Hosts {
+		item, host := fmt.Sprintf("%s.hosts[%d]", field, i), template{{literal: normalize(text)}}
+		if strings.Contains(text, "{") {
+			host = c.template(item, text)
+		}
+		// The topic is checked against the source's list before any download.
+		topic, _ := parseValue(c.scheme.Topic)
+		for _, part := range host.values() {
+			if topic == nil || !slices.Equal(part.refs, topic.refs) {
+				c.fail(item, "lets the sender choose the host; only the scheme's topic may be part of it")
+			}
+		}
+		v.certificates.hosts = append(v.certificates.hosts, host)
+	}
+}
+
+func (c *compiler) wholePattern(field, text string) *regexp.Regexp {
+	pattern, err := regexp.Compile("^(?:" + cmp.Or(text, ".*") + ")$")
+	if err != nil {
+		c.fail(field, "correct the regular expression: %v", err)
+	}
+	return pattern
+}

@@ -1,0 +1,121 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+)
+
+// An Endpoint verifies and signs one source's requests. It is safe for
+// concurrent use.
+type Endpoint struct {
+	preset   Preset // zero for a custom scheme
+	settings Settings
+	scheme   Scheme // the preset's and the source's, merged
+	secrets  []Secret
+
+	publicURL  *url.URL
+	verifiers  []*verifier
+	rules      []rule
+	topic      *value
+	batch      *batch
+	identities []identity // the cases, and then the default
+	handshakes []handshake
+	headers    []string // canonical names of the headers to keep
+	// fields are the body's fields that the scheme reads.
+	fields []ref
+}
+
+type rule struct {
+	when    condition
+	because string
+}
+
+// New compiles a source's settings and secrets. The error is a [*ConfigError].
+func New(c Config) (*Endpoint, error) {
+	e, err := compile(c.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.setSecrets(c.Secrets); err != nil {
+		return nil, err
+	}
+	for _, v := range e.verifiers {
+		if v.certificates != nil {
+			v.certificates.client.Transport = c.Transport
+		}
+	}
+	return e, nil
+}
+
+// Name returns the preset's name, or "custom".
+func (e *Endpoint) Name() string { return cmp.Or(e.preset.Name, customName) }
+
+// String returns the name, so that printing an Endpoint shows no secret.
+func (e *Endpoint) String() string { return e.Name() }
+
+// Methods returns POST, and GET where a handshake needs it.
+func (e *Endpoint) Methods() []string {
+	if slices.ContainsFunc(e.handshakes, func(h handshake) bool { return h.method == http.MethodGet }) {
+		return []string{http.MethodPost, http.MethodGet}
+	}
+	return []string{http.MethodPost}
+}
+
+func (e *Endpoint) needsSecret() bool {
+	return slices.ContainsFunc(e.verifiers, func(v *verifier) bool { return v.certificates == nil || v.usesSecret })
+}
+
+// setSecrets gives each verifier the keys that it can use, and drops those that
+// are left with none.
+func (e *Endpoint) setSecrets(secrets []Secret) error {
+	if !e.needsSecret() {
+		for _, v := range e.verifiers {
+			v.keys = []*key{{index: -1}}
+		}
+		return nil
+	}
+	hint := ""
+	if e.preset.SecretHint != "" {
+		hint = ". " + e.preset.Title + "'s secret: " + e.preset.SecretHint
+	}
+	switch {
+	case len(secrets) == 0:
+		return &ConfigError{"secrets", "needs at least one secret" + hint}
+	case len(secrets) > MaxSecrets:
+		return &ConfigError{"secrets", fmt.Sprintf("has %d secrets and may have %d; remove the oldest", len(secrets), MaxSecrets)}
+	}
+	for i, secret := range secrets {
+		if err := e.addSecret(i, secret); err != nil {
+			return &ConfigError{fmt.Sprintf("secrets[%d]", i), err.Error() + hint}
+		}
+	}
+	e.secrets = slices.Clone(secrets)
+	e.verifiers = slices.DeleteFunc(e.verifiers, func(v *verifier) bool { return len(v.keys) == 0 })
+	return nil
+}
+
+// addSecret fails only if no way of signing can use the secret.
+func (e *Endpoint) addSecret(index int, secret Secret) error {
+	text, err := cleanSecret(secret.Value)
+	if err != nil {
+		return err
+	}
+	var firstErr error
+	used := false
+	for _, v := range e.verifiers {
+		k, err := v.newKey(text)
+		if err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
+		}
+		k.index, k.id, k.expires = index, secret.KeyID, secret.Expires
+		v.keys, used = append(v.keys, k), true
+	}
+	if used {
+		return nil
+	}
+	return firstErr
+}

@@ -1,0 +1,13 @@
+title: Generic
+summary: HMAC-SHA256 of the time and body, for your own senders
+secret_hint: any long random text that you share with the sender
+evidence: defined by Doorsill
+scheme:
+  signature: {from: header.X-Signature or header.X-Webhook-Signature, prefix: sha256=, prefix_optional: true}
+  timestamp: {from: header.X-Timestamp or header.X-Webhook-Timestamp}
+  signed: "{timestamp}.{body}"
+  event_id: header.X-Event-Id or header.X-Webhook-Event-Id or header.X-Webhook-Id or json.id
+  event_type: json.type or json.event
+  samples:
+    - type: order.created
+      body: '{"id":"$ID","type":"order.created","data":{"amount":2000}}'

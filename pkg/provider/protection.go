@@ -1,0 +1,94 @@
+package provider
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Protection says, in short sentences, what a source is and is not safe from.
+type Protection struct {
+	Covered, NotCovered []string
+}
+
+// Protection is derived from the scheme in use, and from the preset's limits.
+func (e *Endpoint) Protection() Protection {
+	var p Protection
+	// A forger chooses the weakest way of signing, so that is the one to describe.
+	v := slices.MinFunc(e.verifiers, func(a, b *verifier) int { return a.strength() - b.strength() })
+	e.describeContent(&p, v)
+	if v.algorithm.family != familyToken {
+		v.describeFreshness(&p)
+		e.describeIdentity(&p, v)
+	}
+	if e.topic != nil {
+		p.Covered = append(p.Covered, "Only the listed topics are accepted.")
+	}
+	if e.settings.Scheme == nil || !e.settings.Scheme.setsSigning() {
+		p.NotCovered = append(p.NotCovered, e.preset.Limits...)
+	}
+	return p
+}
+
+func (v *verifier) strength() int {
+	if v.algorithm.family == familyToken {
+		return -1
+	}
+	return slices.Index([]string{SignedNone, SignedFields, SignedBody}, v.extent)
+}
+
+func (e *Endpoint) describeContent(p *Protection, v *verifier) {
+	switch {
+	case v.algorithm.family == familyToken:
+		p.Covered = append(p.Covered, "Only a sender who knows the token gets in.")
+		p.NotCovered = append(p.NotCovered, "With a token nothing is signed: whoever sees one request can forge any other.")
+	case v.extent == SignedBody:
+		p.Covered = append(p.Covered, "The whole body is signed.")
+	case v.signs(inSortedForm):
+		p.Covered = append(p.Covered, "Every field of the form is signed.")
+	case v.extent == SignedFields && v.strictForm && slices.ContainsFunc(v.covered, e.isJSONField):
+		p.Covered = append(p.Covered, "The whole JSON payload is signed.")
+	case v.extent == SignedFields:
+		var names []string
+		for _, c := range v.covered {
+			if r := c.refs[0]; r.inBodyField() {
+				names = append(names, strings.Join(splitPath(r.name), "."))
+			}
+		}
+		p.Covered = append(p.Covered, "These fields are signed: "+strings.Join(names, ", ")+".")
+		p.NotCovered = append(p.NotCovered, "The rest of the body is not signed, and can be changed in a captured request.")
+	default:
+		p.Covered = append(p.Covered, "Only a sender who holds the key can make a signature.")
+		p.NotCovered = append(p.NotCovered, "The body is not signed, and can be replaced in a captured request.")
+	}
+}
+
+func (e *Endpoint) isJSONField(v *value) bool {
+	return v.refs[0] == ref{place: inForm, name: e.scheme.JSONInForm}
+}
+
+func (v *verifier) describeFreshness(p *Protection) {
+	switch {
+	case v.tolerance > 0:
+		p.Covered = append(p.Covered, fmt.Sprintf("A request signed more than %.0f seconds from now is refused.", v.tolerance.Seconds()))
+	case v.timestamp != nil:
+		p.NotCovered = append(p.NotCovered, "The signed time is not checked, since a retry may keep it; set `tolerance` to check it.")
+	default:
+		p.NotCovered = append(p.NotCovered, "No time is signed, so a captured request never goes stale.")
+	}
+}
+
+func (e *Endpoint) describeIdentity(p *Protection, v *verifier) {
+	usual := e.identities[len(e.identities)-1]
+	switch {
+	case !v.forgeableID:
+		p.Covered = append(p.Covered, "The event ID is signed, so a replay within the dedupe window is a duplicate.")
+	case usual.replay == replayPass:
+		p.NotCovered = append(p.NotCovered, "A replay cannot be told from a new event, and is delivered.")
+	default:
+		p.Covered = append(p.Covered, "The event ID is not signed, so a replay under another ID is held for review.")
+	}
+	if !v.coversAll(usual.eventType.values()) && !v.signs(inSortedForm) {
+		p.NotCovered = append(p.NotCovered, "The event type is not signed, and can be changed in a captured request.")
+	}
+}

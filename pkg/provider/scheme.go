@@ -1,0 +1,241 @@
+package provider
+
+import (
+	"cmp"
+	"reflect"
+	"time"
+)
+
+// A Scheme says how a provider signs its requests and identifies its events.
+//
+// Its strings are of three kinds, which docs/custom-schemes.md describes:
+// values ("header.X-Id or json.id"), templates ("{timestamp}.{body}") and
+// conditions ("json.type == ping").
+type Scheme struct {
+	Signing `yaml:",inline"`
+	// Variants are other ways in which the provider may sign, tried in order.
+	// Each takes what it leaves unset from the main one, except When.
+	Variants []Signing `yaml:"variants"`
+	// Refuse lists correctly signed requests that cannot be the provider's.
+	Refuse []Rule `yaml:"refuse"`
+	// Topic is the value that must be among the source's Topics, for providers
+	// whose key signs for all of their customers.
+	Topic string `yaml:"topic"`
+
+	// JSONInForm names the form field that holds the JSON, when a form is sent.
+	JSONInForm string `yaml:"json_in_form"`
+	Batch      *Batch `yaml:"batch"`
+
+	Identity `yaml:",inline"`
+	// Cases override Identity for some events. The first that holds is used.
+	Cases []Case `yaml:"cases"`
+	// StableBody says that the provider's retries are byte-identical.
+	StableBody bool `yaml:"stable_body"`
+
+	Handshakes []Handshake `yaml:"handshakes"`
+	// Headers are the sender's headers to keep with an event.
+	Headers []string `yaml:"headers"`
+	// Samples are what Sign sends when given no body. The first is the default.
+	Samples []Sample `yaml:"samples"`
+}
+
+// Signing is one way to sign a request.
+type Signing struct {
+	// When is a condition that limits it to some requests.
+	When string `yaml:"when"`
+	// Algorithm defaults to hmac-sha256.
+	Algorithm string     `yaml:"algorithm"`
+	Key       *Key       `yaml:"key"`
+	Signature *Signature `yaml:"signature"`
+	// KeyID is where the request names the secret that signed it.
+	KeyID     *Location  `yaml:"key_id"`
+	Timestamp *Timestamp `yaml:"timestamp"`
+	// Signed is the template of the signed text. It defaults to "{body}".
+	Signed      string       `yaml:"signed"`
+	Bind        *Binding     `yaml:"bind"`
+	Certificate *Certificate `yaml:"certificate"`
+}
+
+// Key says how a secret becomes a key.
+type Key struct {
+	// Encoding is raw (the default), hex, base64 or html.
+	Encoding string `yaml:"encoding"`
+	// Prefixes are removed from the secret, in order, before it is decoded.
+	Prefixes       []string `yaml:"prefixes"`
+	PrefixRequired bool     `yaml:"prefix_required"`
+	// WrongPrefixes mark a secret as some other kind of key.
+	WrongPrefixes []string `yaml:"wrong_prefixes"`
+}
+
+// Signature says where the signatures are and how they are written.
+type Signature struct {
+	From string `yaml:"from"`
+	// Encoding is hex (the default), base64 or base64url.
+	Encoding       string `yaml:"encoding"`
+	Prefix         string `yaml:"prefix"`
+	PrefixOptional bool   `yaml:"prefix_optional"`
+	// Separator splits From into items. Those without Prefix are skipped.
+	Separator string `yaml:"separator"`
+}
+
+// A Location is a value of its own (From), or the item of the signature's list
+// that begins with Prefix.
+type Location struct {
+	From   string `yaml:"from"`
+	Prefix string `yaml:"prefix"`
+}
+
+// Timestamp says where the signed time is and how far it may be from now.
+type Timestamp struct {
+	Location `yaml:",inline"`
+	// Format is unix (the default), unix-ms, unix-any or rfc3339.
+	Format string `yaml:"format"`
+	// Tolerance defaults to DefaultTolerance, in both directions.
+	Tolerance time.Duration `yaml:"tolerance"`
+	// Unchecked accepts any age, for providers whose retries may keep the first
+	// attempt's time. A source's own tolerance turns the check back on.
+	Unchecked bool `yaml:"unchecked"`
+}
+
+// A Binding ties the body to a signed value outside it, such as its digest.
+type Binding struct {
+	From   string `yaml:"from"`
+	Equals string `yaml:"equals"`
+	// Optional skips the comparison when either side is absent.
+	Optional bool `yaml:"optional"`
+}
+
+// Certificate says from where the provider's public key may be downloaded.
+type Certificate struct {
+	From string `yaml:"from"`
+	// Hosts are the only hosts ever contacted, and only over HTTPS.
+	Hosts []string `yaml:"hosts"`
+	// Path and Subject are regular expressions for the whole of the URL's path
+	// and of the certificate's common name.
+	Path    string `yaml:"path"`
+	Subject string `yaml:"subject"`
+}
+
+// A Rule refuses the requests for which its condition holds.
+type Rule struct {
+	When    string `yaml:"when"`
+	Because string `yaml:"because"`
+}
+
+// Batch says where a request holds several events.
+type Batch struct {
+	// Path is "json" for a top-level array, "json.events" for one in an object,
+	// or "json.entry.*.changes" for arrays within an array.
+	Path string `yaml:"path"`
+	// SignedEach says that each event carries its own signature.
+	SignedEach bool `yaml:"signed_each"`
+	// Envelope is the JSON into whose Path Sign puts a lone event.
+	Envelope string `yaml:"envelope"`
+}
+
+// Identity says what an event is called and how it is answered.
+type Identity struct {
+	// EventID falls back on a digest of the event when a part is missing.
+	EventID   string `yaml:"event_id"`
+	EventType string `yaml:"event_type"`
+	// Replay says what becomes of signed bytes that return under another
+	// unsigned ID: hold (the default), hold-any-type or pass.
+	Replay string    `yaml:"replay"`
+	Reply  *Response `yaml:"reply"`
+}
+
+// A Case overrides the parts of Identity that it sets.
+type Case struct {
+	When     string `yaml:"when"`
+	Identity `yaml:",inline"`
+}
+
+// A Response is the reply that a provider needs.
+type Response struct {
+	// Status defaults to 200.
+	Status      int    `yaml:"status"`
+	ContentType string `yaml:"content_type"`
+	Body        string `yaml:"body"`
+}
+
+// A Handshake is a request that is answered and holds no event.
+type Handshake struct {
+	When string `yaml:"when"`
+	// Method is POST (the default) or GET.
+	Method   string `yaml:"method"`
+	Unsigned bool   `yaml:"unsigned"`
+	// Token is the value that must equal the source's VerifyToken.
+	Token string `yaml:"token"`
+	// Challenge is the value that replaces $CHALLENGE in the reply's body. Its
+	// hex HMAC replaces $CHALLENGE_HMAC.
+	Challenge string `yaml:"challenge"`
+	// Confirm is a URL to visit, on one of the certificate's hosts.
+	Confirm string `yaml:"confirm"`
+	// Offers is the value in which the provider hands over the future secret.
+	Offers string   `yaml:"offers"`
+	Reply  Response `yaml:"reply"`
+}
+
+// A Sample is an example event. $ID in its body stands for the event's ID.
+type Sample struct {
+	Type    string            `yaml:"type"`
+	Body    string            `yaml:"body"`
+	Headers map[string]string `yaml:"headers"`
+	// NumericID makes the default ID a number.
+	NumericID bool `yaml:"numeric_id"`
+}
+
+func (s Scheme) setsSigning() bool {
+	return !reflect.ValueOf(s.Signing).IsZero() || len(s.Variants) > 0
+}
+
+// over lays s over base. Signing is replaced as a whole, since half of one
+// provider's signature and half of another's is never what was meant.
+func (s Scheme) over(base Scheme) Scheme {
+	if !s.setsSigning() {
+		s.Signing, s.Variants = base.Signing, base.Variants
+	}
+	s.Identity = s.Identity.over(base.Identity)
+	s.Topic = cmp.Or(s.Topic, base.Topic)
+	s.JSONInForm = cmp.Or(s.JSONInForm, base.JSONInForm)
+	s.Batch = cmp.Or(s.Batch, base.Batch)
+	s.StableBody = s.StableBody || base.StableBody
+	s.Refuse = listOr(s.Refuse, base.Refuse)
+	s.Cases = listOr(s.Cases, base.Cases)
+	s.Handshakes = listOr(s.Handshakes, base.Handshakes)
+	s.Headers = listOr(s.Headers, base.Headers)
+	s.Samples = listOr(s.Samples, base.Samples)
+	return s
+}
+
+func (s Signing) over(base Signing) Signing {
+	s.Algorithm = cmp.Or(s.Algorithm, base.Algorithm)
+	s.Key = cmp.Or(s.Key, base.Key)
+	s.Signature = cmp.Or(s.Signature, base.Signature)
+	s.KeyID = cmp.Or(s.KeyID, base.KeyID)
+	if normalize(s.Algorithm) == tokenAlgorithm {
+		return s // a token signs nothing, so the rest does not apply
+	}
+	s.Timestamp = cmp.Or(s.Timestamp, base.Timestamp)
+	s.Signed = cmp.Or(s.Signed, base.Signed)
+	s.Bind = cmp.Or(s.Bind, base.Bind)
+	s.Certificate = cmp.Or(s.Certificate, base.Certificate)
+	return s
+}
+
+func (id Identity) over(base Identity) Identity {
+	return Identity{
+		EventID:   cmp.Or(id.EventID, base.EventID),
+		EventType: cmp.Or(id.EventType, base.EventType),
+		Replay:    cmp.Or(id.Replay, base.Replay),
+		Reply:     cmp.Or(id.Reply, base.Reply),
+	}
+}
+
+// listOr lets an empty list clear what a missing one would inherit.
+func listOr[T any](list, fallback []T) []T {
+	if list == nil {
+		return fallback
+	}
+	return list
+}

@@ -1,0 +1,127 @@
+package provider
+
+import (
+	"encoding/json"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// Where fields are signed rather than bytes, whoever holds one real request can
+// rewrite the rest of its body. Parsers disagree on which copy of a repeated
+// key counts and on whether letter case matters, so a worker could be made to
+// read a value that was never verified. This file refuses such bodies.
+
+var keySeed = maphash.MakeSeed()
+
+// checkStrictJSON refuses a body that is not JSON or repeats a key.
+func checkStrictJSON(body string) error {
+	body = trimToJSON(body)
+	// json.Valid also bounds the nesting.
+	if !json.Valid(bytesOf(body)) {
+		return refuse(ErrAmbiguousBody, "the body is not valid JSON")
+	}
+	var (
+		keys   []uint64 // hashes of the keys of every open object
+		starts []int    // where each open object's keys begin
+	)
+	for i := 0; i < len(body); i++ {
+		switch body[i] {
+		case '{':
+			starts = append(starts, len(keys))
+		case '}':
+			start := starts[len(starts)-1]
+			if hasRepeat(keys[start:]) {
+				return refuse(ErrAmbiguousBody, "a JSON key is repeated")
+			}
+			keys, starts = keys[:start], starts[:len(starts)-1]
+		case '"':
+			end := endOfString(body, i)
+			if strings.HasPrefix(strings.TrimLeft(body[end:], " \t\r\n"), ":") {
+				keys = append(keys, foldedHash(gjson.Parse(body[i:end]).Str))
+			}
+			i = end - 1
+		}
+	}
+	return nil
+}
+
+// checkStrictForm refuses a form that repeats a name or that parsers split
+// differently.
+func checkStrictForm(body string) error {
+	if strings.Contains(body, ";") {
+		return refuse(ErrAmbiguousBody, "the form has a bare semicolon, which some parsers take for a separator")
+	}
+	var names []uint64
+	for name := range formFields(body) {
+		// PHP drops leading spaces, and reads "name[]" as name.
+		name, _, _ = strings.Cut(strings.TrimSpace(name), "[")
+		names = append(names, foldedHash(name))
+	}
+	if hasRepeat(names) {
+		return refuse(ErrAmbiguousBody, "a form field is repeated")
+	}
+	return nil
+}
+
+// checkSpelling refuses an event in which one of the fields that the scheme
+// reads is absent as spelled, but present in another letter case.
+func checkSpelling(m *message, fields []ref) error {
+	for _, r := range fields {
+		if m.read(r, false) == "" && respelled(m, r) {
+			return refuse(ErrAmbiguousBody, "the field "+r.name+" is spelled in another letter case")
+		}
+	}
+	return nil
+}
+
+func respelled(m *message, r ref) bool {
+	if r.place == inForm {
+		for name := range formFields(m.body) {
+			if name != r.name && strings.EqualFold(name, r.name) {
+				return true
+			}
+		}
+		return false
+	}
+	object := gjson.Parse(trimToJSON(m.json()))
+	for _, want := range splitPath(r.name) {
+		for key := range object.Keys() {
+			if key.Str != want && strings.EqualFold(key.Str, want) {
+				return true
+			}
+		}
+		object = object.Get(gjson.Escape(want))
+	}
+	return false
+}
+
+// endOfString returns the index after the valid JSON string that begins at start.
+func endOfString(text string, start int) int {
+	i := start + 1
+	for ; text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i + 1
+}
+
+// foldedHash stands in for a key, so that each costs eight bytes to remember.
+func foldedHash(key string) uint64 {
+	var room [64]byte
+	folded := room[:0]
+	for _, r := range key {
+		folded = utf8.AppendRune(folded, unicode.ToLower(unicode.ToUpper(r)))
+	}
+	return maphash.Bytes(keySeed, folded)
+}
+
+func hasRepeat(hashes []uint64) bool {
+	slices.Sort(hashes)
+	return len(slices.Compact(hashes)) < len(hashes)
+}
