@@ -23,8 +23,7 @@ var credentialHeaders = []string{"Authorization", "Proxy-Authorization", "Cookie
 // and carries on with harmless stand-ins, so that each step reads straight.
 type compiler struct {
 	*Endpoint
-	err        error
-	downloader *downloader
+	err error
 }
 
 // compile returns an Endpoint that lacks only its keys.
@@ -186,8 +185,9 @@ func (c *compiler) compileBatch() {
 	paths, err := parseBatchPath(b.Path)
 	c.check("scheme.batch.path", err)
 	c.batch = &batch{paths: paths, signedEach: b.SignedEach, envelope: cmp.Or(b.Envelope, "{}")}
-	if b.SignedEach && len(paths) > 1 {
-		c.fail("scheme.batch.signed_each", "works with one array only; shorten the path")
+	outsideEvent := func(v *verifier) bool { return !v.signature.reads(inJSON) }
+	if b.SignedEach && (len(paths) > 1 || slices.ContainsFunc(c.verifiers, outsideEvent)) {
+		c.fail("scheme.batch.signed_each", "needs a single array, and the signature in a json field of each event")
 	}
 }
 

@@ -49,7 +49,7 @@ func (c *compiler) compileVerifier(field string, s Signing) *verifier {
 	if t := v.timestamp; t != nil && !v.signed.reads(inTimestamp) && (t.from == nil || !v.covers(t.from)) {
 		c.fail(field+"timestamp", "is not signed, so anyone could change it; add {timestamp} to `signed`, or remove it")
 	}
-	if v.binding != nil && !v.covers(v.binding.from) {
+	if v.binding != nil && !v.bindingSigned() {
 		c.fail(field+"bind.from", "is not signed, so anyone could change it; add it to `signed`")
 	}
 	return v

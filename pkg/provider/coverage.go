@@ -31,7 +31,7 @@ func (v *verifier) measureCoverage() {
 			v.covered = append(v.covered, l.from)
 		}
 	}
-	if v.binding != nil && v.covers(v.binding.from) {
+	if v.binding != nil && v.bindingSigned() {
 		v.covered = append(v.covered, v.binding.equals.values()...)
 	}
 	v.extent = SignedNone
@@ -47,6 +47,13 @@ func (v *verifier) measureCoverage() {
 	if v.strictJSON || v.strictForm || v.signs(inSortedForm) {
 		v.extent = SignedFields
 	}
+}
+
+// bindingSigned allows for a lossy filter that both sides share: a binding
+// compares without regard to letter case.
+func (v *verifier) bindingSigned() bool {
+	from := v.binding.from
+	return v.covers(from) || slices.ContainsFunc(v.covered, func(s *value) bool { return s.source == from.source })
 }
 
 func (c *coverage) signs(places ...place) bool {

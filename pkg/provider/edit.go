@@ -87,8 +87,7 @@ func (d *draft) assign(v *value, text string) {
 	var target *ref
 	for i, r := range v.refs {
 		inUse := d.read(r, true) != ""
-		allowed := r.place == inHeader || r.place == inQuery || d.editable && r.inBodyField() && r.place != inEnvelope
-		if allowed && (target == nil || inUse && r.place != inHeader && target.place != inHeader) {
+		if d.mayWrite(r) && (target == nil || inUse && target.place != inHeader) {
 			target = &v.refs[i]
 		}
 		if inUse {
@@ -97,5 +96,18 @@ func (d *draft) assign(v *value, text string) {
 	}
 	if target != nil {
 		d.put(*target, text)
+	}
+}
+
+func (d *draft) mayWrite(r ref) bool {
+	switch r.place {
+	case inHeader, inQuery:
+		return true
+	case inJSON, inObjectKey:
+		return d.editable && isJSON(d.body)
+	case inForm:
+		return d.editable && !isJSON(d.body)
+	default:
+		return false
 	}
 }

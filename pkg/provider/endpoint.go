@@ -23,7 +23,8 @@ type Endpoint struct {
 	batch      *batch
 	identities []identity // the cases, and then the default
 	handshakes []handshake
-	headers    []string // canonical names of the headers to keep
+	headers    []string    // canonical names of the headers to keep
+	downloader *downloader // nil unless the scheme has a certificate
 	// fields are the body's fields that the scheme reads.
 	fields []ref
 }
@@ -42,10 +43,8 @@ func New(c Config) (*Endpoint, error) {
 	if err := e.setSecrets(c.Secrets); err != nil {
 		return nil, err
 	}
-	for _, v := range e.verifiers {
-		if v.certificates != nil {
-			v.certificates.client.Transport = c.Transport
-		}
+	if e.downloader != nil {
+		e.downloader.client.Transport = c.Transport
 	}
 	return e, nil
 }

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -11,12 +10,12 @@ type Protection struct {
 	Covered, NotCovered []string
 }
 
-// Protection is derived from the scheme in use, and from the preset's limits.
+// Protection describes the first way of signing that the source's secrets fit,
+// and adds the preset's limits.
 func (e *Endpoint) Protection() Protection {
 	var p Protection
-	// A forger chooses the weakest way of signing, so that is the one to describe.
-	v := slices.MinFunc(e.verifiers, func(a, b *verifier) int { return a.strength() - b.strength() })
-	e.describeContent(&p, v)
+	v := e.verifiers[0]
+	v.describeContent(&p)
 	if v.algorithm.family != familyToken {
 		v.describeFreshness(&p)
 		e.describeIdentity(&p, v)
@@ -30,14 +29,7 @@ func (e *Endpoint) Protection() Protection {
 	return p
 }
 
-func (v *verifier) strength() int {
-	if v.algorithm.family == familyToken {
-		return -1
-	}
-	return slices.Index([]string{SignedNone, SignedFields, SignedBody}, v.extent)
-}
-
-func (e *Endpoint) describeContent(p *Protection, v *verifier) {
+func (v *verifier) describeContent(p *Protection) {
 	switch {
 	case v.algorithm.family == familyToken:
 		p.Covered = append(p.Covered, "Only a sender who knows the token gets in.")
@@ -46,8 +38,6 @@ func (e *Endpoint) describeContent(p *Protection, v *verifier) {
 		p.Covered = append(p.Covered, "The whole body is signed.")
 	case v.signs(inSortedForm):
 		p.Covered = append(p.Covered, "Every field of the form is signed.")
-	case v.extent == SignedFields && v.strictForm && slices.ContainsFunc(v.covered, e.isJSONField):
-		p.Covered = append(p.Covered, "The whole JSON payload is signed.")
 	case v.extent == SignedFields:
 		var names []string
 		for _, c := range v.covered {
@@ -61,10 +51,6 @@ func (e *Endpoint) describeContent(p *Protection, v *verifier) {
 		p.Covered = append(p.Covered, "Only a sender who holds the key can make a signature.")
 		p.NotCovered = append(p.NotCovered, "The body is not signed, and can be replaced in a captured request.")
 	}
-}
-
-func (e *Endpoint) isJSONField(v *value) bool {
-	return v.refs[0] == ref{place: inForm, name: e.scheme.JSONInForm}
 }
 
 func (v *verifier) describeFreshness(p *Protection) {

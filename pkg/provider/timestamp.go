@@ -22,7 +22,7 @@ const (
 var timeFormats = map[string]timeFormat{
 	"unix":     {parseSeconds, formatSeconds},
 	"unix-ms":  {parseMilliseconds, formatMilliseconds},
-	"unix-any": {parseEitherUnit, formatMilliseconds},
+	"unix-any": {parseEitherUnit, formatSeconds},
 	"rfc3339":  {parseRFC3339, func(t time.Time) string { return t.UTC().Format(time.RFC3339) }},
 }
 

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -156,11 +157,13 @@ func (v *verifier) signatureShape() string {
 // items yields the items of the signature's list, from every copy of its header.
 func (v *verifier) items(m *message) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		// A separator of ", " is written with its space, and read with or without.
+		separator := cmp.Or(strings.TrimSpace(v.signatureRule.Separator), v.signatureRule.Separator)
 		for _, list := range v.signatureLists(m) {
 			for list != "" {
 				item := list
-				if list = ""; v.signatureRule.Separator != "" {
-					item, list, _ = strings.Cut(item, v.signatureRule.Separator)
+				if list = ""; separator != "" {
+					item, list, _ = strings.Cut(item, separator)
 				}
 				if item = strings.TrimSpace(item); item != "" && !yield(item) {
 					return

@@ -1,0 +1,13 @@
+title: Mollie (classic)
+summary: a static token in the URL; nothing is signed
+secret_hint: a long random text of your own, added to each webhookUrl as ?token=...
+evidence: secondary sources only
+limits:
+  - The token is in the URL, which a proxy may log.
+  - Every status change has the same body, so nothing is deduplicated. Fetch the payment from Mollie's API.
+scheme:
+  algorithm: token
+  signature: {from: query.token}
+  event_id: random
+  samples:
+    - {body: id=tr_$ID}

@@ -1,0 +1,16 @@
+title: Paddle Billing
+summary: HMAC-SHA256 of the time and body
+secret_hint: the destination's secret key (pdl_ntfset_...) under Developer tools > Notifications, not an API key
+secret_prefix: pdl_ntfset_
+deadline: 5 s
+retries: 3 days
+evidence: published vector
+scheme:
+  key: {wrong_prefixes: [pdl_live_, pdl_sdbx_]}
+  signature: {from: header.Paddle-Signature, separator: ";", prefix: h1=}
+  timestamp: {prefix: ts=}
+  signed: "{timestamp}:{body}"
+  event_id: json.event_id
+  event_type: json.event_type
+  samples:
+    - {type: transaction.completed, body: '{"event_id":"$ID","event_type":"transaction.completed","data":{"id":"txn_$ID","status":"completed"}}'}

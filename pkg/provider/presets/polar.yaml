@@ -1,0 +1,17 @@
+title: Polar
+extends: standard-webhooks
+summary: HMAC-SHA256 of the ID, time and body
+secret_hint: the endpoint's secret under Settings > Webhooks
+deadline: 10 s
+retries: 10 attempts
+evidence: provider's source code
+scheme:
+  key: {encoding: base64, prefixes: [whsec_], prefix_required: true}
+  signature: {from: header.Webhook-Signature, separator: " ", prefix: "v1,", encoding: base64}
+  timestamp: {from: header.Webhook-Timestamp}
+  signed: "{header.Webhook-Id}.{timestamp}.{body}"
+  variants:
+    - key: {encoding: raw} # older secrets look the same, but are used as they are
+  event_id: header.Webhook-Id
+  samples:
+    - {type: order.paid, body: '{"type":"order.paid","data":{"id":"$ID"}}'}
