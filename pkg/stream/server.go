@@ -56,3 +56,6 @@ func checkServer(ctx context.Context, js jetstream.JetStream) error {
 	}
 	return err
 }
+
+// IsNotFound reports whether err says that a stream has no such message.
+func IsNotFound(err error) bool { return errors.Is(err, jetstream.ErrMsgNotFound) }

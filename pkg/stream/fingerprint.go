@@ -1,0 +1,91 @@
+package stream
+
+import (
+	"context"
+	"encoding/base64"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The broker keeps every key in memory, and 128 bits cannot be made to collide
+// with a given event's.
+const fingerprintKeyBytes = 16
+
+// fingerprints records which event ID each signed content first came with.
+type fingerprints struct {
+	js     jetstream.JetStream
+	bucket jetstream.Stream
+	recent *recentSet
+}
+
+func fingerprintSubject(a *Arrival) string {
+	digest := a.Fingerprint[:min(len(a.Fingerprint), fingerprintKeyBytes)]
+	return BucketSubject(FingerprintBucket, a.Event.Source+"."+base64.RawURLEncoding.EncodeToString(digest))
+}
+
+// claim atomically gives each fingerprint to its arrival's ID. For the arrivals
+// whose fingerprint belongs to another ID, it returns that ID by their index.
+func (f *fingerprints) claim(ctx context.Context, arrivals []Arrival) (firstIDs map[int]string, err error) {
+	futures := make([]jetstream.PubAckFuture, len(arrivals))
+	for i := range arrivals {
+		if arrivals[i].Fingerprint != nil {
+			if futures[i], err = f.create(&arrivals[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i, future := range futures {
+		if future == nil {
+			continue
+		}
+		owner, err := f.owner(ctx, &arrivals[i], future)
+		if err != nil {
+			return nil, err
+		}
+		if owner != arrivals[i].Event.ID {
+			if firstIDs == nil {
+				firstIDs = map[int]string{}
+			}
+			firstIDs[i] = owner
+		}
+	}
+	return firstIDs, nil
+}
+
+func (f *fingerprints) create(a *Arrival) (jetstream.PubAckFuture, error) {
+	message := &nats.Msg{
+		Subject: fingerprintSubject(a),
+		Header:  nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}},
+		Data:    []byte(a.Event.ID),
+	}
+	if a.FingerprintTTL > 0 {
+		// The broker counts in whole seconds, and rounds down.
+		message.Header.Set(jetstream.MsgTTLHeader, (a.FingerprintTTL + time.Second).String())
+	}
+	f.recent.add(message.Subject)
+	return f.js.PublishMsgAsync(message)
+}
+
+// owner returns the ID that holds a's fingerprint once created has its answer.
+func (f *fingerprints) owner(ctx context.Context, a *Arrival, created jetstream.PubAckFuture) (string, error) {
+	for {
+		_, err := await(ctx, created)
+		if code := errorCode(err); code != jetstream.JSErrCodeStreamWrongLastSequence && code != jetstream.JSErrCodeStreamWrongLastSequenceConstant {
+			return a.Event.ID, err
+		}
+		first, err := f.bucket.GetLastMsgForSubject(ctx, fingerprintSubject(a))
+		if err == nil {
+			return string(first.Data), nil
+		}
+		if !IsNotFound(err) {
+			return "", err
+		}
+		// The other entry is not yet committed, or has just expired.
+		time.Sleep(inProcessPause)
+		if created, err = f.create(a); err != nil {
+			return "", err
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+)
+
+// Arrival is a verified event, with what is needed to tell a replay of it.
+type Arrival struct {
+	Event event.Event
+	// Fingerprint is a digest of what the provider signed, where that leaves
+	// out the event's ID. The same fingerprint under another ID is held.
+	Fingerprint []byte
+	// FingerprintTTL is how long to remember it. Zero means the retention.
+	FingerprintTTL time.Duration
+	// StableBody says that the provider's retries are byte-identical, so a
+	// known ID with another body is held.
+	StableBody bool
+}
+
+// Status says what became of an arrival.
+type Status string
+
+// Each of these means that the event is on disk.
+const (
+	StatusAccepted  Status = "accepted"
+	StatusDuplicate Status = "duplicate"
+	StatusHeld      Status = "held"
+)
+
+// Outcome is the fate of one arrival.
+type Outcome struct {
+	Status Status
+	// Seq is the event's sequence in [Events], or in [Held] if it was held.
+	Seq uint64
+	// Reason says why the event was held.
+	Reason HoldReason
+}
+
+// Writer stores arrivals: each once, with suspected replays set aside. It is
+// safe for concurrent use.
+type Writer struct {
+	publisher    *Publisher
+	events       jetstream.Stream
+	fingerprints *fingerprints
+}
+
+// NewWriter returns a writer to the streams that [Ensure] has made.
+func NewWriter(ctx context.Context, js jetstream.JetStream) (*Writer, error) {
+	events, err := js.Stream(ctx, Events)
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", Events, err)
+	}
+	bucket, err := js.Stream(ctx, BucketStream(FingerprintBucket))
+	if err != nil {
+		return nil, fmt.Errorf("bucket %s: %w", FingerprintBucket, err)
+	}
+	publisher, err := NewPublisher(ctx, js.Conn(), Events)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{
+		publisher:    publisher,
+		events:       events,
+		fingerprints: &fingerprints{js: publisher.js, bucket: bucket, recent: publisher.recent},
+	}, nil
+}
+
+// Close releases the writer. Call it after the last Write has returned.
+func (w *Writer) Close() { w.publisher.Close() }
+
+// Seen reports whether this writer has lately been given the arrival's ID or
+// fingerprint. It is a hint that costs no round trip.
+func (w *Writer) Seen(a *Arrival) bool {
+	recent := w.publisher.recent
+	return recent.has(a.Event.Key()) || a.Fingerprint != nil && recent.has(fingerprintSubject(a))
+}
+
+// Write returns an outcome for each arrival once all of them are on disk. Give
+// ctx a deadline. After an error some may be stored, so that writing them again
+// is safe, and their bodies may still be in use.
+func (w *Writer) Write(ctx context.Context, arrivals []Arrival) ([]Outcome, error) {
+	firstIDs, err := w.fingerprints.claim(ctx, arrivals)
+	if err != nil {
+		return nil, fmt.Errorf("check for a replay: %w", err)
+	}
+	outcomes := make([]Outcome, len(arrivals))
+	messages := make([]*nats.Msg, 0, len(arrivals))
+	for i := range arrivals {
+		if firstID, replayed := firstIDs[i]; !replayed {
+			messages = append(messages, arrivals[i].Event.Message())
+		} else if outcomes[i], err = w.hold(ctx, &arrivals[i].Event, HeldSameBytes, firstID); err != nil {
+			return nil, err
+		}
+	}
+
+	receipts, err := w.publisher.Publish(ctx, messages...)
+	if err != nil {
+		return nil, fmt.Errorf("store the event: %w", err)
+	}
+	for i := range arrivals {
+		if outcomes[i].Status == StatusHeld {
+			continue
+		}
+		if outcomes[i], err = w.judge(ctx, &arrivals[i], receipts[0]); err != nil {
+			return nil, err
+		}
+		receipts = receipts[1:]
+	}
+	return outcomes, nil
+}
+
+// judge tells a retry from another event that came under a known ID.
+func (w *Writer) judge(ctx context.Context, a *Arrival, receipt Receipt) (Outcome, error) {
+	if !receipt.Duplicate {
+		return Outcome{Status: StatusAccepted, Seq: receipt.Seq}, nil
+	}
+	if a.StableBody {
+		stored, err := w.events.GetMsg(ctx, receipt.Seq)
+		switch {
+		case IsNotFound(err):
+			// Only an operator removes an event within the dedupe window.
+		case err != nil:
+			return Outcome{}, fmt.Errorf("compare with the stored event: %w", err)
+		case !bytes.Equal(stored.Data, a.Event.Body):
+			return w.hold(ctx, &a.Event, HeldSameID, strconv.FormatUint(receipt.Seq, 10))
+		}
+	}
+	return Outcome{Status: StatusDuplicate, Seq: receipt.Seq}, nil
+}
+
+func (w *Writer) hold(ctx context.Context, e *event.Event, reason HoldReason, conflict string) (Outcome, error) {
+	held := &entry{message: (&HeldEvent{Event: e, Reason: reason, Conflict: conflict}).message()}
+	if err := w.publisher.publishSingly(ctx, []*entry{held}); err != nil {
+		return Outcome{}, fmt.Errorf("hold the event: %w", err)
+	}
+	return Outcome{Status: StatusHeld, Seq: held.receipt.Seq, Reason: reason}, nil
+}
