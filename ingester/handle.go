@@ -1,0 +1,166 @@
+package ingester
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/provider"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// A sender gets its 503 within two seconds of sending its last byte.
+const answerWithin = 1800 * time.Millisecond
+
+func (in *Ingester) handle(c echo.Context) error {
+	report := &Report{At: time.Now(), Remote: c.RealIP(), Secret: -1}
+	reply, refused := in.receive(c, report)
+	if refused != nil {
+		reply = refused.reply()
+		report.Reason, report.Detail = refused.reason, refused.detail
+	}
+	if in.draining.Load() {
+		c.Response().Header().Set(echo.HeaderConnection, "close")
+	}
+	writeReply(c.Response(), reply)
+
+	report.Status, report.Duration = reply.Status, time.Since(report.At)
+	in.log.write(report)
+	if in.observe != nil {
+		in.observe(report)
+	}
+	return nil
+}
+
+// receive takes a request through every step in order, cheapest first. Nothing
+// before the signature check has a side effect.
+func (in *Ingester) receive(c echo.Context, report *Report) (reply *provider.Reply, refused *refusal) {
+	defer func() {
+		// Providers retry a 503 more often than a 500 or a dropped connection.
+		if cause := recover(); cause != nil {
+			refused = unavailable(ReasonInternal, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	r := c.Request()
+
+	src := in.sourceAt(r.URL.Path)
+	if src == nil {
+		return nil, &refusal{status: http.StatusNotFound, reason: ReasonUnknownSource, detail: fmt.Sprintf("no source at %.100q", r.URL.Path)}
+	}
+	report.Source = src.Name
+	if refused := src.admit(r, report.Remote); refused != nil {
+		return nil, refused
+	}
+
+	body, refused := in.bodies.read(c.Response().Writer, r, src.MaxBody)
+	if refused != nil {
+		return nil, refused
+	}
+	defer body.release()
+	report.Bytes = len(body.bytes)
+
+	// A sender that hangs up does not cancel the write: GitHub never retries.
+	ctx, cancel := context.WithTimeout(context.Background(), answerWithin)
+	defer cancel()
+
+	delivery, refused := src.verify(ctx, r, body.bytes, report)
+	if refused != nil {
+		return nil, refused
+	}
+	arrivals := src.arrivals(&delivery, report.At)
+	if len(arrivals) > 0 {
+		if refused := in.limit(src, arrivals); refused != nil {
+			return nil, refused
+		}
+		outcomes, err := in.store.Write(ctx, arrivals)
+		if err != nil {
+			body.abandon()
+			return nil, notStored(err)
+		}
+		report.Events = results(arrivals, outcomes)
+	}
+	if delivery.Reply != nil {
+		return delivery.Reply, nil
+	}
+	return storedReply(report.Events), nil
+}
+
+// admit checks what can be checked before the body is read.
+func (s *source) admit(r *http.Request, remote string) *refusal {
+	if len(s.AllowIPs) > 0 && !contains(s.AllowIPs, parseHop(remote)) {
+		return &refusal{status: http.StatusForbidden, reason: ReasonAddress, detail: "the address is not in allow_ips; behind a proxy, set trusted_proxies"}
+	}
+	if !slices.Contains(s.methods, r.Method) {
+		return &refusal{
+			status: http.StatusMethodNotAllowed, reason: ReasonMethod, detail: fmt.Sprintf("method %.20q", r.Method),
+			header: http.Header{echo.HeaderAllow: {strings.Join(s.methods, ", ")}},
+		}
+	}
+	return nil
+}
+
+func (s *source) verify(ctx context.Context, r *http.Request, body []byte, report *Report) (provider.Delivery, *refusal) {
+	request := provider.Request{Method: r.Method, URL: r.URL, Header: r.Header, Body: body}
+	delivery, err := s.Endpoint.Verify(ctx, request, report.At)
+	if denied, ok := errors.AsType[*provider.Refusal](err); ok {
+		report.Skew, report.Timed = denied.Skew, denied.Skew != 0
+		return delivery, &refusal{status: http.StatusUnauthorized, reason: string(denied.Reason), detail: denied.Detail}
+	}
+	if err != nil {
+		return delivery, unavailable(ReasonCannotVerify, err)
+	}
+	report.Secret, report.Skew, report.Timed = delivery.Secret, delivery.Skew, delivery.Timed
+	return delivery, nil
+}
+
+func (s *source) arrivals(delivery *provider.Delivery, receivedAt time.Time) []stream.Arrival {
+	arrivals := make([]stream.Arrival, len(delivery.Events))
+	for i, e := range delivery.Events {
+		arrivals[i] = stream.Arrival{
+			Event: event.Event{
+				ID:          event.SafeID(e.ID),
+				Source:      s.Name,
+				Provider:    s.Endpoint.Name(),
+				Type:        event.SafeType(e.Type),
+				Body:        e.Body,
+				ContentType: delivery.ContentType,
+				Header:      delivery.Header,
+				Signed:      delivery.Signed,
+				ReceivedAt:  receivedAt,
+			},
+			Fingerprint:    e.Fingerprint,
+			FingerprintTTL: e.FingerprintTTL,
+			StableBody:     e.StableBody,
+		}
+	}
+	return arrivals
+}
+
+// limit charges only requests that bring something new, so that a captured one
+// sent over and over cannot use up the real sender's rate.
+func (in *Ingester) limit(s *source, arrivals []stream.Arrival) *refusal {
+	if s.limiter == nil {
+		return nil
+	}
+	for i := range arrivals {
+		if in.store.Seen(&arrivals[i]) {
+			continue
+		}
+		if s.limiter.Allow() {
+			return nil
+		}
+		return &refusal{
+			status: http.StatusTooManyRequests, reason: ReasonRateLimited, detail: "over the source's rate_limit",
+			header: retryAfter(time.Duration(float64(time.Second) / s.RateLimit.PerSecond)),
+		}
+	}
+	return nil
+}

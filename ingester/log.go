@@ -1,0 +1,96 @@
+package ingester
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// Each kind of line has this allowance, so that a flood can neither fill the
+// disk nor hide other kinds. Metrics count every request.
+const (
+	logBurst     = 100
+	logPerSecond = 2
+)
+
+// requestLog writes a line for each request, at a bounded rate.
+type requestLog struct {
+	logger *slog.Logger
+	kinds  sync.Map // a reason or an event's status -> *allowance
+}
+
+type allowance struct {
+	limiter *rate.Limiter
+	skipped atomic.Int64
+}
+
+func newRequestLog(logger *slog.Logger) *requestLog { return &requestLog{logger: logger} }
+
+func (l *requestLog) write(r *Report) {
+	switch {
+	case r.Reason != "":
+		l.refusal(r)
+	case len(r.Events) == 0:
+		if attrs, ok := l.begin("handshake", r); ok {
+			l.logger.LogAttrs(context.Background(), slog.LevelInfo, "handshake answered", attrs...)
+		}
+	}
+	for i := range r.Events {
+		l.event(r, &r.Events[i])
+	}
+}
+
+func (l *requestLog) refusal(r *Report) {
+	attrs, ok := l.begin(r.Reason, r)
+	if !ok {
+		return
+	}
+	attrs = append(attrs, slog.Int("status", r.Status), slog.String("reason", r.Reason), slog.String("detail", r.Detail), slog.String("remote", r.Remote))
+	if r.Timed {
+		attrs = append(attrs, slog.String("skew", r.Skew.Round(time.Second).String()))
+	}
+	level := slog.LevelWarn
+	if r.Status == http.StatusServiceUnavailable {
+		level = slog.LevelError
+	}
+	l.logger.LogAttrs(context.Background(), level, "request refused", attrs...)
+}
+
+func (l *requestLog) event(r *Report, result *Result) {
+	attrs, ok := l.begin(string(result.Status), r)
+	if !ok {
+		return
+	}
+	attrs = append(attrs, slog.String("type", result.Type), slog.String("id", result.ID), slog.Uint64("seq", result.Seq))
+	level := slog.LevelInfo
+	if result.Status == stream.StatusHeld {
+		level = slog.LevelWarn
+		attrs = append(attrs, slog.String("reason", string(result.Reason)), slog.String("remote", r.Remote))
+	}
+	l.logger.LogAttrs(context.Background(), level, "event "+string(result.Status), attrs...)
+}
+
+// begin returns the first attributes of a line, if its kind has allowance left.
+func (l *requestLog) begin(kind string, r *Report) ([]slog.Attr, bool) {
+	entry, ok := l.kinds.Load(kind)
+	if !ok {
+		entry, _ = l.kinds.LoadOrStore(kind, &allowance{limiter: rate.NewLimiter(logPerSecond, logBurst)})
+	}
+	allowance := entry.(*allowance)
+	if !allowance.limiter.Allow() {
+		allowance.skipped.Add(1)
+		return nil, false
+	}
+	attrs := []slog.Attr{slog.String("source", r.Source)}
+	if skipped := allowance.skipped.Swap(0); skipped > 0 {
+		attrs = append(attrs, slog.Int64("similar_not_logged", skipped))
+	}
+	return attrs, true
+}
