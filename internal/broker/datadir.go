@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/minio/highwayhash"
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/sys/unix"
 
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -36,6 +37,18 @@ func lockDataDir(dataDir string) (*flock.Flock, error) {
 		return nil, fmt.Errorf("data_dir %s %w; stop that one, or give this one its own data_dir", dataDir, ErrLocked)
 	}
 	return lock, nil
+}
+
+// CheckDataDir reports whether a broker could write to dataDir, or create it.
+func CheckDataDir(dataDir string) error {
+	err := unix.Access(dataDir+"/.", unix.W_OK)
+	if parent := filepath.Dir(dataDir); errors.Is(err, fs.ErrNotExist) && parent != dataDir {
+		return CheckDataDir(parent)
+	}
+	if err != nil {
+		return fmt.Errorf("data_dir: cannot write in %s: %w; choose a folder that this user owns", dataDir, err)
+	}
+	return nil
 }
 
 // prepareStore makes what a crash left behind safe to start on.

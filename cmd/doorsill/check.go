@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/ingester"
+	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Validate the config, secrets and broker",
+		Long: `Validate the config, every secret and the broker, and say what each source is and
+is not protected against. It changes nothing, and fails if "serve" would.`,
+		Example: "  doorsill check --config /etc/doorsill/doorsill.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.config()
+			if err != nil {
+				return err
+			}
+			bodyLimit, brokerErr := a.checkBroker(cmd.Context(), c)
+			sources, sourcesErr := c.IngestSources(bodyLimit)
+			_, certificateErr := c.Certificate()
+			for _, source := range sources {
+				if source.Endpoint != nil {
+					a.describeSource(source, c.Sources[source.Name])
+				}
+			}
+			if err := errors.Join(brokerErr, sourcesErr, certificateErr); err != nil {
+				return err
+			}
+			fmt.Fprintf(a.stdout, "\n%s is valid.\n", c.Path())
+			return nil
+		},
+	}
+}
+
+func (a *app) item(label, format string, args ...any) {
+	fmt.Fprintf(a.stdout, "  %-14s %s\n", label, terminal.Line(fmt.Sprintf(format, args...)))
+}
+
+// checkBroker describes the broker, and returns the largest body that it takes.
+func (a *app) checkBroker(ctx context.Context, c *config.Config) (config.Size, error) {
+	if c.Embedded() {
+		fmt.Fprintf(a.stdout, "Broker: embedded, in %s\n", c.DataDir)
+		a.item("durability", "every event is synced to disk before it is answered")
+	} else {
+		fmt.Fprintf(a.stdout, "Broker: %s\n", c.NATS.Servers())
+		a.item("durability", "unverified: a client cannot see whether every server has `sync_interval: always`; without it a power cut loses acknowledged events")
+	}
+	nc, err := c.Connect()
+	if errors.Is(err, config.ErrNotServing) {
+		a.item("state", "not running; `doorsill serve` starts it")
+		return ingester.MaxBody, broker.CheckDataDir(c.DataDir)
+	}
+	if err != nil {
+		return ingester.MaxBody, err
+	}
+	defer nc.Close()
+
+	a.item("state", "running NATS %s", nc.ConnectedServerVersion())
+	if !stream.ServerAtLeast(nc, stream.RecommendedServer) {
+		a.item("note", "NATS %s or later is recommended: it shares fsyncs and is several times faster", stream.RecommendedServer)
+	}
+	bodyLimit := config.BodyLimit(nc.MaxPayload())
+	if bodyLimit < ingester.MaxBody {
+		a.item("note", "its max_payload shrinks the default max_body to %s; raise it to 26MB to take every body", bodyLimit)
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return bodyLimit, err
+	}
+	return bodyLimit, stream.Check(ctx, js, c.Stream.Config())
+}
+
+func (a *app) describeSource(source ingester.Source, settings config.Source) {
+	fmt.Fprintf(a.stdout, "\nSource %s (%s): POST %s%[1]s\n", source.Name, source.Endpoint.Name(), ingester.PathPrefix)
+	for _, secret := range settings.Secrets {
+		switch {
+		case secret.Expires.IsZero():
+			a.item("secret", "%s", secret)
+		case secret.Expires.After(time.Now()):
+			a.item("secret", "%s, until %s", secret, terminal.Time(secret.Expires))
+		default:
+			a.item("secret", "%s, expired since %s; remove it", secret, terminal.Time(secret.Expires))
+		}
+	}
+	protection := source.Endpoint.Protection()
+	for _, sentence := range protection.Covered {
+		a.item("protected", "%s", sentence)
+	}
+	for _, sentence := range protection.NotCovered {
+		a.item("not protected", "%s", sentence)
+	}
+}

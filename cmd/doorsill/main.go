@@ -1,0 +1,29 @@
+// Doorsill is a self-hosted webhook gateway: it verifies each request, stores
+// its event once in NATS JetStream, and answers in milliseconds.
+//
+// Each command has a file here that holds only its flags, wiring and output.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/doorsill/doorsill/internal/gateway"
+)
+
+func main() {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		received := <-signals
+		signal.Stop(signals) // a second one ends the process at once
+		if received == os.Interrupt {
+			cancel(gateway.ErrInterrupted)
+		}
+		cancel(nil)
+	}()
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// version is set by the linker in `make dist`. Other builds use the module's.
+var version string
+
+type versionRecord struct {
+	Version string `json:"version"`
+	Format  string `json:"format"`
+	NATS    string `json:"nats"`
+	Go      string `json:"go"`
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  doorsill version --json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			v := versionRecord{Version: version, Format: stream.Format, NATS: server.VERSION, Go: runtime.Version()}
+			if build, ok := debug.ReadBuildInfo(); ok && v.Version == "" {
+				v.Version = build.Main.Version
+			}
+			if asJSON {
+				return terminal.JSON(a.stdout, v)
+			}
+			_, err := fmt.Fprintf(a.stdout, "doorsill %s (storage format %s, embedded NATS %s, %s)\n", v.Version, v.Format, v.NATS, v.Go)
+			return err
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}

@@ -1,0 +1,218 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+)
+
+// Aliases can make a small file stand for a huge one.
+const maxNodes = 1_000_000
+
+// decoder fills structs from YAML's syntax tree. The library's own decoder
+// would read the secret 007 as 7, quote the offending line, which may hold a
+// secret, and stop at the first mistake without naming its field.
+type decoder struct {
+	origin  *origin
+	anchors map[string]ast.Node
+	nodes   int
+	errs    []error
+}
+
+func decode(text string, into *Config, origin *origin) error {
+	file, err := parser.ParseBytes([]byte(text), 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		return &Error{
+			Where:   origin.at(syntax.GetToken().Position.Line),
+			Problem: "this is not valid YAML (" + syntax.GetMessage() + "); indent with spaces, and put a value with : # or * in quotes",
+		}
+	}
+	if err != nil {
+		return &Error{Where: origin.file, Problem: "this is not valid YAML: " + err.Error()}
+	}
+	d := &decoder{origin: origin, anchors: map[string]ast.Node{}}
+	decoded := false
+	for _, document := range file.Docs {
+		if document.Body == nil || document.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if decoded {
+			return &Error{Where: origin.at(lineOf(document.Body)), Problem: "a second YAML document begins here; remove the --- above it"}
+		}
+		d.value(document.Body, reflect.ValueOf(into).Elem(), "")
+		decoded = true
+	}
+	return errors.Join(d.errs...)
+}
+
+func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
+
+func (d *decoder) fail(path, format string, args ...any) {
+	const enough = 20
+	if len(d.errs) < enough {
+		d.errs = append(d.errs, d.origin.errorf(path, format, args...))
+	}
+}
+
+// resolve looks through anchors, aliases and tags. It returns nil for no value.
+func (d *decoder) resolve(node ast.Node, path string) ast.Node {
+	if d.nodes++; d.nodes > maxNodes {
+		d.fail(path, "the file expands to over %d values; use fewer aliases", maxNodes)
+		return nil
+	}
+	switch node := node.(type) {
+	case *ast.AnchorNode:
+		value := d.resolve(node.Value, path)
+		d.anchors[node.Name.GetToken().Value] = value
+		return value
+	case *ast.AliasNode:
+		value, ok := d.anchors[node.Value.GetToken().Value]
+		if !ok {
+			d.fail(path, "this alias has no anchor above it; if the * is part of a value, put the value in quotes")
+		}
+		return value
+	case *ast.TagNode:
+		if node.Start.Value != "!!str" {
+			d.fail(path, "YAML reads a leading ! as a tag; put the value in quotes")
+		}
+		return d.resolve(node.Value, path)
+	case *ast.NullNode:
+		return nil
+	}
+	return node
+}
+
+func (d *decoder) value(node ast.Node, target reflect.Value, path string) {
+	if node = d.resolve(node, path); node == nil {
+		return
+	}
+	if target.Kind() == reflect.Pointer {
+		target.Set(reflect.New(target.Type().Elem()))
+		target = target.Elem()
+	}
+	mapping, isMapping := node.(*ast.MappingNode)
+	switch kind := target.Kind(); {
+	case decodesItself(target):
+		if err := yaml.NodeToValue(node, target.Addr().Interface(), yaml.Strict()); err != nil {
+			d.fail(path, "%s", yaml.FormatError(err, false, false))
+		}
+	case isScalar(target):
+		d.scalar(node, target, path)
+	case kind == reflect.Slice:
+		d.list(node, target, path)
+	case !isMapping && kind == reflect.Struct:
+		d.fail(path, "write keys with their values here, each as `key: value`; the keys are %s", strings.Join(keysOf(target), ", "))
+	case !isMapping:
+		d.fail(path, "write names here, each as `name:` with its settings indented below it")
+	case kind == reflect.Struct:
+		d.structure(mapping, target, path)
+	default:
+		d.named(mapping, target, path)
+	}
+}
+
+func (d *decoder) scalar(node ast.Node, target reflect.Value, path string) {
+	if literal, ok := node.(*ast.LiteralNode); ok {
+		node = literal.Value
+	}
+	if _, ok := node.(ast.ScalarNode); !ok {
+		d.fail(path, "write one value here, not a list or keys; put a value that begins with { or [ in quotes")
+		return
+	}
+	if err := setScalar(target, node.GetToken().Value); err != nil {
+		d.fail(path, "%v", err)
+	}
+}
+
+// list takes a lone value as a list of one.
+func (d *decoder) list(node ast.Node, target reflect.Value, path string) {
+	items := []ast.Node{node}
+	if sequence, ok := node.(*ast.SequenceNode); ok {
+		items = sequence.Values
+	}
+	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+	for i, item := range items {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		d.origin.lines[itemPath] = lineOf(item)
+		if item = d.resolve(item, itemPath); item == nil {
+			d.fail(itemPath, "this item is empty; fill it in or remove its dash")
+			continue
+		}
+		d.value(item, target.Index(i), itemPath)
+	}
+}
+
+func (d *decoder) structure(mapping *ast.MappingNode, target reflect.Value, path string) {
+	fields := fieldsOf(target)
+	for _, entry := range d.entries(mapping, path, strings.ToLower, 0) {
+		entryPath := d.enter(path, entry)
+		if field, ok := fields[entry.key]; ok {
+			d.value(entry.value, field, entryPath)
+		} else {
+			d.fail(entryPath, "%s", unknownKey(entry.key, keysOf(target)))
+		}
+	}
+}
+
+// named fills a map.
+func (d *decoder) named(mapping *ast.MappingNode, target reflect.Value, path string) {
+	target.Set(reflect.MakeMap(target.Type()))
+	for _, entry := range d.entries(mapping, path, strings.Clone, 0) {
+		item := reflect.New(target.Type().Elem()).Elem()
+		d.value(entry.value, item, d.enter(path, entry))
+		target.SetMapIndex(reflect.ValueOf(entry.key).Convert(target.Type().Key()), item)
+	}
+}
+
+// enter returns the path of an entry, and records its line.
+func (d *decoder) enter(path string, e entry) string {
+	path = strings.TrimPrefix(path+"."+e.key, ".")
+	d.origin.lines[path] = e.line
+	return path
+}
+
+// decodesItself reports whether target's type has a YAML form of its own.
+func decodesItself(target reflect.Value) bool {
+	switch target.Addr().Interface().(type) {
+	case yaml.BytesUnmarshaler, yaml.InterfaceUnmarshaler, yaml.NodeUnmarshaler:
+		return true
+	}
+	return false
+}
+
+func isScalar(target reflect.Value) bool {
+	if _, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return true
+	}
+	return target.Kind() != reflect.Struct && target.Kind() != reflect.Slice && target.Kind() != reflect.Map
+}
+
+func setScalar(target reflect.Value, text string) (err error) {
+	switch pointer := target.Addr().Interface().(type) {
+	case *time.Duration:
+		*pointer, err = ParseDuration(text)
+	case *time.Time:
+		*pointer, err = parseTime(text)
+	case *bool:
+		if *pointer, err = strconv.ParseBool(strings.ToLower(text)); err != nil {
+			return errors.New("write true or false")
+		}
+	case *int:
+		if *pointer, err = strconv.Atoi(text); err != nil {
+			return errors.New("write a whole number")
+		}
+	case encoding.TextUnmarshaler:
+		err = pointer.UnmarshalText([]byte(text))
+	default:
+		target.SetString(text)
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/janitor"
+)
+
+// Options returns the credentials and TLS settings of an external broker.
+func (n NATS) Options() []nats.Option {
+	var options []nats.Option
+	if n.Creds != "" {
+		options = append(options, nats.UserCredentials(n.Creds))
+	}
+	if n.TLS.CA != "" {
+		options = append(options, nats.RootCAs(n.TLS.CA))
+	}
+	if n.TLS.Cert != "" {
+		options = append(options, nats.ClientCert(n.TLS.Cert, n.TLS.Key))
+	}
+	return options
+}
+
+// Servers returns URL without its credentials, for showing.
+func (n NATS) Servers() string {
+	servers := strings.Split(n.URL, ",")
+	for i, server := range servers {
+		address, _ := url.Parse(strings.TrimSpace(server)) // validated
+		servers[i] = address.Scheme + "://" + address.Host
+	}
+	return strings.Join(servers, ",")
+}
+
+// ErrNotServing says that the embedded broker is not there to talk to.
+var ErrNotServing = errors.New("the embedded broker is not running; start `doorsill serve`")
+
+// Access returns how to reach the embedded broker.
+func (c *Config) Access() (broker.Access, error) {
+	access, err := broker.ReadAccess(c.DataDir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return access, fmt.Errorf("%w with this data_dir (%s)", ErrNotServing, c.DataDir)
+	case errors.Is(err, fs.ErrPermission):
+		return access, fmt.Errorf("%w; run this as the user that runs `doorsill serve`", err)
+	}
+	return access, err
+}
+
+// Connect opens a command's connection to the broker. It does not wait for one
+// that is down.
+func (c *Config) Connect() (*nats.Conn, error) {
+	name := nats.Name("doorsill command")
+	if !c.Embedded() {
+		nc, err := nats.Connect(c.NATS.URL, append(c.NATS.Options(), name)...)
+		if err != nil {
+			return nil, c.Errorf("nats.url", "cannot connect to %s: %v; check that it is up, and the credentials", c.NATS.Servers(), err)
+		}
+		return nc, nil
+	}
+	access, err := c.Access()
+	if err != nil {
+		return nil, err
+	}
+	nc, err := nats.Connect(access.AdminURL(), name)
+	if err != nil {
+		return nil, fmt.Errorf("%w (%s: %w)", ErrNotServing, access.Address, err)
+	}
+	return nc, nil
+}
+
+// Janitor returns the janitor that the config asks for.
+func (c *Config) Janitor(js jetstream.JetStream) *janitor.Janitor {
+	j := &janitor.Janitor{JS: js, Retention: c.Stream.Retention, DedupeWindow: c.Stream.DedupeWindow}
+	if c.Embedded() {
+		j.DiskRoom = func() (int64, error) { return broker.DiskRoom(c.DataDir) }
+	}
+	return j
+}

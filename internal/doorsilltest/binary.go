@@ -1,0 +1,60 @@
+// Package doorsilltest runs the built doorsill binary, for end-to-end tests and
+// benchmarks. Everything that it starts listens on loopback.
+package doorsilltest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+)
+
+// Root returns the root of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+var built sync.Map // package path -> func() (string, error)
+
+// Build builds a main package, once a process, into bin/test and returns the
+// binary's path. The go command leaves a binary that is up to date alone.
+func Build(pkg string) (string, error) {
+	build, _ := built.LoadOrStore(pkg, sync.OnceValues(func() (string, error) {
+		dir := filepath.Join(Root(), "bin", "test")
+		cmd := exec.Command("go", "install", pkg)
+		cmd.Dir = Root()
+		cmd.Env = append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
+		}
+		return filepath.Join(dir, filepath.Base(pkg)), nil
+	}))
+	return build.(func() (string, error))()
+}
+
+// Binary returns the path of the doorsill binary, built from this checkout.
+func Binary() (string, error) { return Build("./cmd/doorsill") }
+
+var handedOut sync.Map // ports, which stay free until their server starts
+
+// FreeAddress returns a loopback address that nothing listens on. Its port is
+// below those that outgoing connections get, so a server can restart on it.
+func FreeAddress() string {
+	const first, count = 10_000, 20_000
+	for {
+		port := first + rand.IntN(count)
+		if _, taken := handedOut.LoadOrStore(port, true); taken {
+			continue
+		}
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			defer listener.Close()
+			return listener.Addr().String()
+		}
+	}
+}

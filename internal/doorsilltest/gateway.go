@@ -1,0 +1,129 @@
+package doorsilltest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/config"
+)
+
+const readyTimeout = time.Minute
+
+// Gateway is a folder with a config, and the `doorsill serve` that runs in it.
+type Gateway struct {
+	*Process // nil until started
+
+	Dir string
+	// Address and AdminAddress are its two ports.
+	Address, AdminAddress string
+	// Env is added to the environment of serve and of commands.
+	Env []string
+
+	binary string
+}
+
+// NewGateway writes doorsill.yaml in dir. The ports come from the environment,
+// so yaml needs only its sources.
+func NewGateway(dir, yaml string) (*Gateway, error) {
+	binary, err := Binary()
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{Dir: dir, Address: FreeAddress(), AdminAddress: FreeAddress(), binary: binary}
+	g.Env = []string{"DOORSILL_LISTEN=" + g.Address, "DOORSILL_ADMIN_LISTEN=" + g.AdminAddress, "DOORSILL_NATS_LISTEN=" + FreeAddress()}
+	return g, g.WriteFile(config.DefaultPath, yaml)
+}
+
+// WriteFile writes a file in the gateway's folder.
+func (g *Gateway) WriteFile(name, content string) error {
+	return os.WriteFile(filepath.Join(g.Dir, name), []byte(content), 0o600)
+}
+
+// Command returns a doorsill command that uses the gateway's config.
+func (g *Gateway) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command(g.binary, args...)
+	cmd.Dir, cmd.Env = g.Dir, append(os.Environ(), g.Env...)
+	return cmd
+}
+
+// Run runs a doorsill command and returns its stdout. Its error holds stderr.
+func (g *Gateway) Run(args ...string) (string, error) {
+	output, err := g.Command(args...).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("doorsill %s: %w: %s", strings.Join(args, " "), err, exit.Stderr)
+	}
+	return string(output), err
+}
+
+// Launch starts `doorsill serve` without waiting for it.
+func (g *Gateway) Launch() (err error) {
+	g.Process, err = StartProcess(g.Command("serve"))
+	return err
+}
+
+// Start starts `doorsill serve`, also after a stop, and waits until it is ready.
+func (g *Gateway) Start() error {
+	if err := g.Launch(); err != nil {
+		return err
+	}
+	return g.WaitReady()
+}
+
+// WaitReady waits until /readyz answers 200.
+func (g *Gateway) WaitReady() error {
+	for deadline := time.Now().Add(readyTimeout); time.Now().Before(deadline); {
+		if status, _ := g.Admin("/readyz"); status == http.StatusOK {
+			return nil
+		}
+		select {
+		case <-g.Exited():
+			return fmt.Errorf("doorsill serve exited: %w\n%s", g.Wait(), g.Log())
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return fmt.Errorf("doorsill serve is not ready after %s:\n%s", readyTimeout, g.Log())
+}
+
+// Admin gets a path of the admin port. The status is 0 if nothing answered.
+func (g *Gateway) Admin(path string) (status int, body string) {
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + g.AdminAddress + path)
+	if err != nil {
+		return 0, ""
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(text)
+}
+
+// URL returns where a source's webhooks go.
+func (g *Gateway) URL(source string) string { return "http://" + g.Address + "/webhooks/" + source }
+
+// Access returns the credentials of the embedded broker in ./data.
+func (g *Gateway) Access() (broker.Access, error) {
+	return broker.ReadAccess(filepath.Join(g.Dir, "data"))
+}
+
+// JetStream connects to the embedded broker as its admin. The connection
+// outlives restarts; close it with Conn().Close().
+func (g *Gateway) JetStream() (jetstream.JetStream, error) {
+	access, err := g.Access()
+	if err != nil {
+		return nil, err
+	}
+	nc, err := nats.Connect(access.AdminURL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(nc)
+}

@@ -1,0 +1,124 @@
+// Package gateway is `doorsill serve`: it puts the broker, the ingester, the
+// admin port, the janitor and the forwarders together, keeps them in step with
+// the config, and stops them in the right order.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/doorsill/doorsill/ingester"
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/metrics"
+)
+
+// ErrInterrupted, as the cause of the context's end, makes [Run] stop without
+// waiting out drain_delay: someone is at the terminal, not a load balancer.
+var ErrInterrupted = errors.New("interrupted")
+
+// Options configure [Run].
+type Options struct {
+	Config *config.Config
+	Logger *slog.Logger
+	// Reload asks for the config to be read again now.
+	Reload <-chan os.Signal
+}
+
+type gateway struct {
+	// startup is the config of the first start. Only current follows reloads.
+	startup *config.Config
+	logger  *slog.Logger
+
+	applying  sync.Mutex // guards bodyLimit, and changes of current
+	bodyLimit config.Size
+	current   atomic.Pointer[settings]
+
+	link     *link
+	ingester *ingester.Ingester
+	registry *prometheus.Registry
+	metrics  *metrics.Ingest
+	draining atomic.Bool
+}
+
+// settings are the parts of the config that a reload replaces, secrets read.
+type settings struct {
+	config      *config.Config
+	sources     map[string]ingester.Source
+	certificate *tls.Certificate // nil without tls
+}
+
+// Run serves until ctx ends, then finishes the requests under way.
+func Run(ctx context.Context, options Options) error {
+	// Before the secrets are read, so that no change to them goes unnoticed.
+	files := watch(options.Config)
+	g, err := newGateway(options)
+	if err != nil {
+		return err
+	}
+	if err := g.link.open(ctx); err != nil {
+		return err
+	}
+	defer g.link.close()
+
+	// These outlive ctx: requests that are draining still need the broker.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBackground()
+	group, background := errgroup.WithContext(background)
+	group.Go(func() error { return g.link.watch(background) })
+	group.Go(func() error { return g.watchConfig(background, files, options.Reload) })
+	group.Go(func() error { return g.runWithStreams(background) })
+	group.Go(func() error {
+		defer stopBackground()
+		return g.serve(ctx, background)
+	})
+	return group.Wait()
+}
+
+func newGateway(options Options) (*gateway, error) {
+	g := &gateway{startup: options.Config, logger: options.Logger, bodyLimit: ingester.MaxBody, registry: prometheus.NewRegistry()}
+	g.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	g.metrics = metrics.NewIngest(g.registry)
+	g.link = newLink(g.startup, g.logger, g.fitToBroker)
+
+	var err error
+	g.ingester, err = ingester.New(ingester.Config{
+		Store:          g.link,
+		TrustedProxies: config.Prefixes(g.startup.TrustedProxies),
+		Logger:         g.logger,
+		Observe:        g.observe,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Before the broker, so that a missing secret stops start-up at once.
+	return g, g.apply(g.startup)
+}
+
+func (g *gateway) observe(report *ingester.Report) {
+	g.metrics.Observe(report)
+}
+
+// runWithStreams runs the jobs that need the streams, once those exist.
+func (g *gateway) runWithStreams(ctx context.Context) error {
+	select {
+	case <-g.link.established:
+	case <-ctx.Done():
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		g.startup.Janitor(g.link.js).Run(ctx, g.logger)
+		return nil
+	})
+	group.Go(func() error { return g.runForwarders(ctx) })
+	return group.Wait()
+}

@@ -1,0 +1,130 @@
+package janitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// consumers returns the durable consumers. It asks for each by name, because a
+// cluster's own listing silently leaves out those that do not answer.
+func (p *planner) consumers(ctx context.Context) ([]*jetstream.ConsumerInfo, error) {
+	lister := p.events.ConsumerNames(ctx)
+	var names []string
+	for name := range lister.Name() {
+		names = append(names, name)
+	}
+	if err := errors.Join(lister.Err(), ctx.Err()); err != nil {
+		return nil, fmt.Errorf("list consumers: %w", err)
+	}
+	var consumers []*jetstream.ConsumerInfo
+	for _, name := range names {
+		info, err := p.consumer(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("consumer %s: %w", name, err)
+		}
+		// One that neither lasts nor acknowledges is somebody having a look.
+		if info.Config.Durable != "" || info.Config.AckPolicy != jetstream.AckNonePolicy {
+			consumers = append(consumers, info)
+		}
+	}
+	return consumers, nil
+}
+
+func (p *planner) consumer(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	pull, err := p.events.Consumer(ctx, name)
+	if err == nil {
+		return pull.CachedInfo(), nil
+	}
+	if !errors.Is(err, jetstream.ErrNotPullConsumer) {
+		return nil, err
+	}
+	push, err := p.events.PushConsumer(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return push.CachedInfo(), nil
+}
+
+func filters(consumer *jetstream.ConsumerInfo) []string {
+	switch config := consumer.Config; {
+	case len(config.FilterSubjects) > 0:
+		return config.FilterSubjects
+	case config.FilterSubject != "":
+		return []string{config.FilterSubject}
+	}
+	return []string{event.SubjectPrefix + ">"}
+}
+
+// firstNeeded finds the oldest event that a consumer has not acknowledged.
+func (p *planner) firstNeeded(ctx context.Context, consumer *jetstream.ConsumerInfo) (bound, error) {
+	needed := bound{
+		seq: p.info.State.LastSeq + 1,
+		why: fmt.Sprintf("consumer %s has not finished with its oldest events; start or repair its workers, or `doorsill consumers remove` it", consumer.Name),
+	}
+	if consumer.NumPending == 0 && consumer.NumAckPending == 0 {
+		return needed, nil
+	}
+	for _, filter := range filters(consumer) {
+		next, err := p.events.GetMsg(ctx, consumer.AckFloor.Stream+1, jetstream.WithGetMsgSubject(filter))
+		if err == nil {
+			needed.seq = min(needed.seq, next.Sequence)
+		} else if !stream.IsNotFound(err) {
+			return bound{}, fmt.Errorf("find what consumer %s needs: %w", consumer.Name, err)
+		}
+	}
+	return needed, nil
+}
+
+// firstUnhandled finds the oldest event that no consumer was ever given.
+func (p *planner) firstUnhandled(ctx context.Context, consumers []*jetstream.ConsumerInfo) (bound, error) {
+	info, err := p.events.Info(ctx, jetstream.WithSubjectFilter(">"))
+	if err != nil {
+		return bound{}, fmt.Errorf("list subjects: %w", err)
+	}
+	unhandled := bound{seq: p.info.State.LastSeq + 1}
+	for subject := range info.State.Subjects {
+		if anyTakes(consumers, subject, p.info.State.FirstSeq, p.info.State.FirstTime) {
+			continue
+		}
+		first, err := p.events.GetMsg(ctx, p.info.State.FirstSeq, jetstream.WithGetMsgSubject(subject))
+		if err != nil {
+			return bound{}, fmt.Errorf("find the first event on %s: %w", subject, err)
+		}
+		if !anyTakes(consumers, subject, first.Sequence, first.Time) {
+			why := fmt.Sprintf("no consumer has handled event %d on %s; run a worker for it, give the stream more room, or shorten stream.retention", first.Sequence, subject)
+			unhandled = lower(unhandled, bound{first.Sequence, why})
+		}
+	}
+	return unhandled, nil
+}
+
+// anyTakes reports whether some consumer takes a subject's events from the
+// given one on.
+func anyTakes(consumers []*jetstream.ConsumerInfo, subject string, seq uint64, at time.Time) bool {
+	return slices.ContainsFunc(consumers, func(consumer *jetstream.ConsumerInfo) bool {
+		matches := func(filter string) bool { return server.SubjectMatchesFilter(subject, filter) }
+		return startsBy(consumer, seq, at) && slices.ContainsFunc(filters(consumer), matches)
+	})
+}
+
+func startsBy(consumer *jetstream.ConsumerInfo, seq uint64, at time.Time) bool {
+	switch config := consumer.Config; config.DeliverPolicy {
+	case jetstream.DeliverAllPolicy:
+		return true
+	case jetstream.DeliverByStartSequencePolicy:
+		return config.OptStartSeq <= seq
+	case jetstream.DeliverByStartTimePolicy:
+		return !config.OptStartTime.After(at)
+	default:
+		return consumer.Created.Before(at)
+	}
+}

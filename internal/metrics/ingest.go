@@ -1,0 +1,105 @@
+// Package metrics exposes the gateway's work to Prometheus. No label takes a
+// sender's text, so the number of series is bounded by the config.
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/doorsill/doorsill/ingester"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// Ingest counts what the ingester reports.
+type Ingest struct {
+	requests      *prometheus.CounterVec
+	refusals      *prometheus.CounterVec
+	events        *prometheus.CounterVec
+	secretMatches *prometheus.CounterVec
+	lastAccepted  *prometheus.GaugeVec
+	skew          *prometheus.GaugeVec
+	duration      prometheus.Histogram
+	configRefused prometheus.Gauge
+}
+
+// NewIngest registers the ingester's metrics.
+func NewIngest(registry prometheus.Registerer) *Ingest {
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"source"})
+	}
+	return &Ingest{
+		requests:      counter("doorsill_requests_total", "Requests answered, by HTTP status.", "source", "code"),
+		refusals:      counter("doorsill_refusals_total", "Requests refused, by reason.", "source", "reason"),
+		events:        counter("doorsill_events_total", "Verified events: accepted, duplicate or held.", "source", "status"),
+		secretMatches: counter("doorsill_secret_matches_total", "Requests verified by each secret, by its position in the config.", "source", "secret"),
+		lastAccepted:  gauge("doorsill_last_accepted_timestamp_seconds", "When this ingester last accepted an event."),
+		skew:          gauge("doorsill_clock_skew_seconds", "This host's clock minus the signed time of the last authentic request."),
+		configRefused: with.NewGauge(prometheus.GaugeOpts{
+			Name: "doorsill_config_refused",
+			Help: "1 while the config on disk is refused and an older one is in use.",
+		}),
+		duration: with.NewHistogram(prometheus.HistogramOpts{
+			Name:    "doorsill_request_duration_seconds",
+			Help:    "Time from the first byte of the body to the reply, for requests that were stored.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 15),
+		}),
+	}
+}
+
+// SetSecrets starts the series of each source at zero, given how many secrets
+// it has, so that alerts see the first increase and an unused secret shows.
+// Matches are counted anew, since a secret's position may have changed.
+func (m *Ingest) SetSecrets(secretsBySource map[string]int) {
+	m.secretMatches.Reset()
+	for source, secrets := range secretsBySource {
+		for _, status := range []stream.Status{stream.StatusAccepted, stream.StatusDuplicate, stream.StatusHeld} {
+			m.events.WithLabelValues(source, string(status))
+		}
+		for _, code := range []int{http.StatusUnauthorized, http.StatusServiceUnavailable} {
+			m.requests.WithLabelValues(source, strconv.Itoa(code))
+		}
+		for i := range secrets {
+			m.secretMatches.WithLabelValues(source, strconv.Itoa(i))
+		}
+	}
+}
+
+// SetConfigValid records whether the last reload succeeded.
+func (m *Ingest) SetConfigValid(valid bool) {
+	if valid {
+		m.configRefused.Set(0)
+	} else {
+		m.configRefused.Set(1)
+	}
+}
+
+// Observe counts one request.
+func (m *Ingest) Observe(r *ingester.Report) {
+	m.requests.WithLabelValues(r.Source, strconv.Itoa(r.Status)).Inc()
+	if r.Reason != "" {
+		m.refusals.WithLabelValues(r.Source, r.Reason).Inc()
+	}
+	if r.Secret >= 0 {
+		m.secretMatches.WithLabelValues(r.Source, strconv.Itoa(r.Secret)).Inc()
+	}
+	if r.Timed {
+		m.skew.WithLabelValues(r.Source).Set(r.Skew.Seconds())
+	}
+	if len(r.Events) > 0 {
+		m.duration.Observe(r.Duration.Seconds())
+	}
+	for i := range r.Events {
+		status := r.Events[i].Status
+		m.events.WithLabelValues(r.Source, string(status)).Inc()
+		if status == stream.StatusAccepted {
+			m.lastAccepted.WithLabelValues(r.Source).Set(float64(r.At.Unix()))
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// EventFilter selects events. Its zero value selects them all.
+type EventFilter struct {
+	// Contains is text that the body or the ID must hold.
+	Contains string
+	Since    time.Time
+}
+
+// Events yields the stored events that match, oldest first. They have bodies
+// only if the filter needed them.
+func (o *Ops) Events(ctx context.Context, filter EventFilter) iter.Seq2[*event.Event, error] {
+	return func(yield func(*event.Event, error) bool) {
+		text := []byte(filter.Contains)
+		for message, err := range o.scan(ctx, stream.Events, selection{since: filter.Since, headersOnly: len(text) == 0}) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			matches := bytes.Contains(message.Data, text) || strings.Contains(message.Header.Get(event.HeaderID), filter.Contains)
+			if matches && !yield(storedEvent(message), nil) {
+				return
+			}
+		}
+	}
+}
+
+// Event returns the event with the given sequence.
+func (o *Ops) Event(ctx context.Context, seq uint64) (*event.Event, error) {
+	events, err := o.stream(ctx, stream.Events)
+	if err != nil {
+		return nil, err
+	}
+	state := events.CachedInfo().State
+	if state.Msgs == 0 {
+		return nil, fmt.Errorf("event %d %w: the stream is empty", seq, ErrNotFound)
+	}
+	message, err := events.GetMsg(ctx, seq)
+	if stream.IsNotFound(err) || seq == 0 {
+		return nil, fmt.Errorf("event %d %w: the stream holds %d to %d", seq, ErrNotFound, state.FirstSeq, state.LastSeq)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read event %d: %w", seq, err)
+	}
+	return storedEvent(message), nil
+}
+
+// storedEvent also gives something to look at for a message that breaks the
+// wire contract, which another publisher may have put in the stream.
+func storedEvent(message *jetstream.RawStreamMsg) *event.Event {
+	e, err := event.Parse(message.Header, message.Data)
+	if err != nil {
+		e = &event.Event{Type: "(malformed) " + message.Subject, Body: message.Data, ReceivedAt: message.Time}
+	}
+	e.Seq = message.Sequence
+	return e
+}

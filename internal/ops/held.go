@@ -1,0 +1,101 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// HeldEvents yields the held events of a source, or of all if it is empty,
+// oldest first and without their bodies. Seq is a position in the held stream.
+func (o *Ops) HeldEvents(ctx context.Context, source string) iter.Seq2[*stream.HeldEvent, error] {
+	which := selection{headersOnly: true}
+	if source != "" {
+		which.subjects = []string{stream.HeldPrefix + source + ".>"}
+	}
+	return func(yield func(*stream.HeldEvent, error) bool) {
+		if source != "" && !event.ValidSource(source) {
+			yield(nil, fmt.Errorf("%q is not a source's name", source))
+			return
+		}
+		for message, err := range o.scan(ctx, stream.Held, which) {
+			var held *stream.HeldEvent
+			if err == nil {
+				held, err = parseHeld(message)
+			}
+			if !yield(held, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// HeldEvent returns one held event with its body.
+func (o *Ops) HeldEvent(ctx context.Context, seq uint64) (*stream.HeldEvent, error) {
+	s, err := o.stream(ctx, stream.Held)
+	if err != nil {
+		return nil, err
+	}
+	return getHeld(ctx, s, seq)
+}
+
+// ReleaseHeld delivers a held event to the workers, and returns its sequence in
+// the stream of events. If it fails half-way, calling it again is safe.
+func (o *Ops) ReleaseHeld(ctx context.Context, seq uint64) (uint64, error) {
+	s, err := o.stream(ctx, stream.Held)
+	if err != nil {
+		return 0, err
+	}
+	held, err := getHeld(ctx, s, seq)
+	if err != nil {
+		return 0, err
+	}
+	ack, err := o.js.PublishMsg(ctx, held.Released().Message())
+	if err != nil {
+		return 0, fmt.Errorf("release held event %d: %w", seq, err)
+	}
+	if err := s.DeleteMsg(ctx, seq); err != nil {
+		return 0, fmt.Errorf("held event %d is released but still listed; release it again: %w", seq, err)
+	}
+	return ack.Sequence, nil
+}
+
+// DiscardHeld deletes a held event for good.
+func (o *Ops) DiscardHeld(ctx context.Context, seq uint64) error {
+	s, err := o.stream(ctx, stream.Held)
+	if err != nil {
+		return err
+	}
+	if _, err := getHeld(ctx, s, seq); err != nil {
+		return err
+	}
+	if err := s.DeleteMsg(ctx, seq); err != nil {
+		return fmt.Errorf("discard held event %d: %w", seq, err)
+	}
+	return nil
+}
+
+func getHeld(ctx context.Context, s jetstream.Stream, seq uint64) (*stream.HeldEvent, error) {
+	message, err := s.GetMsg(ctx, seq)
+	if stream.IsNotFound(err) || seq == 0 {
+		return nil, fmt.Errorf("held event %d %w; `doorsill held list` shows those there are", seq, ErrNotFound)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read held event %d: %w", seq, err)
+	}
+	return parseHeld(message)
+}
+
+func parseHeld(message *jetstream.RawStreamMsg) (*stream.HeldEvent, error) {
+	held, err := stream.ParseHeld(message.Header, message.Data)
+	if err != nil {
+		return nil, fmt.Errorf("held event %d: %w", message.Sequence, err)
+	}
+	held.Event.Seq = message.Sequence
+	return held, nil
+}

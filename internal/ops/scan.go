@@ -1,0 +1,113 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/internal/broker"
+)
+
+// A scan asks for this much at a time, which must fit the largest message.
+const scanBufferBytes = broker.MaxPayload + 1<<20
+
+// How long a scan waits for a message before it asks whether any is left.
+const scanPatience = time.Second
+
+// selection says which of a stream's messages a scan reads. Its zero value
+// selects them all.
+type selection struct {
+	subjects    []string
+	fromSeq     uint64    // takes precedence over since
+	since       time.Time // by the broker's clock
+	headersOnly bool
+}
+
+// scan yields the selected messages, oldest first, in constant memory. It ends
+// with the last one that the stream held when it began, or after an error.
+func (o *Ops) scan(ctx context.Context, name string, which selection) iter.Seq2[*jetstream.RawStreamMsg, error] {
+	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
+		if err := o.scanInto(ctx, name, which, yield); err != nil {
+			yield(nil, fmt.Errorf("read %s: %w", name, err))
+		}
+	}
+}
+
+func (o *Ops) scanInto(ctx context.Context, name string, which selection, yield func(*jetstream.RawStreamMsg, error) bool) error {
+	s, err := o.stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	lastSeq := s.CachedInfo().State.LastSeq
+	reader, err := s.CreateConsumer(ctx, which.consumerConfig())
+	if err != nil {
+		return err
+	}
+	// The broker removes it anyway once it has been idle.
+	defer func() { _ = s.DeleteConsumer(ctx, reader.CachedInfo().Name) }()
+	if reader.CachedInfo().NumPending == 0 {
+		return nil
+	}
+	messages, err := reader.Messages(jetstream.PullMaxBytes(scanBufferBytes))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+
+	for received := uint64(0); ; {
+		message, err := messages.Next(jetstream.NextMaxWait(scanPatience))
+		if errors.Is(err, nats.ErrTimeout) {
+			// What was left may have been deleted meanwhile.
+			info, err := reader.Info(ctx)
+			if err != nil || info.NumPending == 0 && info.Delivered.Consumer == received {
+				return err
+			}
+			continue
+		}
+		if err != nil {
+			return errors.Join(ctx.Err(), err)
+		}
+		position, err := message.Metadata()
+		if err != nil {
+			return err
+		}
+		if received++; position.Sequence.Consumer != received {
+			return errors.New("the connection to the broker was interrupted; try again")
+		}
+		if position.Sequence.Stream > lastSeq {
+			return nil
+		}
+		stored := &jetstream.RawStreamMsg{
+			Subject: message.Subject(), Header: message.Headers(), Data: message.Data(),
+			Sequence: position.Sequence.Stream, Time: position.Timestamp,
+		}
+		if !yield(stored, nil) || position.NumPending == 0 {
+			return nil
+		}
+	}
+}
+
+func (s selection) consumerConfig() jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		FilterSubjects: s.subjects,
+		HeadersOnly:    s.headersOnly,
+		AckPolicy:      jetstream.AckNonePolicy,
+		MemoryStorage:  true,
+		Replicas:       1,
+		// Long enough for a reader that is piped into a pager.
+		InactiveThreshold: 10 * time.Minute,
+	}
+	switch {
+	case s.fromSeq > 0:
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, s.fromSeq
+	case !s.since.IsZero():
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &s.since
+	}
+	return config
+}
