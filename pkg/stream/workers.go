@@ -1,38 +1,59 @@
 package stream
 
-import "github.com/nats-io/nats.go/jetstream"
+import (
+	"time"
 
-// The streams and buckets that workers use.
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+)
+
+// The streams and buckets that workers use. All three file their records under
+// a [ClaimKey], so what became of an event takes one lookup in each.
 const (
-	// Dead holds dead letters, on [DeadPrefix] + "<consumer>.<source>.<type>".
+	// Dead holds each [DeadLetter], on [DeadPrefix] + key.
 	Dead       = "WEBHOOKS_DEAD"
 	DeadPrefix = "doorsill.dead."
-	// Redeliveries carries retried dead letters and replays to one consumer
-	// each, on [RedeliveryPrefix] + "<consumer>.<source>.<type>".
+	// Redeliveries holds each [Redelivery] until its consumer acknowledges it,
+	// on [RedeliveryPrefix] + key.
 	Redeliveries     = "WEBHOOKS_REDELIVERIES"
 	RedeliveryPrefix = "doorsill.redeliver."
-	// ClaimBucket holds each consumer's leases, attempts and done markers.
+	// ClaimBucket holds each [Claim].
 	ClaimBucket = "DOORSILL_CLAIMS"
 )
 
+// KeepsClaimsKey is in the metadata of a durable consumer whose workers write a
+// [Claim] for every event.
+const KeepsClaimsKey = "doorsill.claims"
+
+// ValidConsumer reports whether name can be a consumer's name. The rule is that
+// of a source's: up to 64 letters, digits, dashes and underscores.
+func ValidConsumer(name string) bool { return event.ValidSource(name) }
+
 func workerTopology(c Config) []jetstream.StreamConfig {
+	claims := bucket(ClaimBucket, "Each consumer's leases, attempts and done markers", c.Retention)
+	claims.AllowRollup = false // or one worker's write could erase every marker
+
 	return []jetstream.StreamConfig{
 		{
-			Name:        Dead,
-			Description: "Events that a consumer gave up on",
-			Subjects:    []string{DeadPrefix + ">"},
-			Discard:     jetstream.DiscardNew,
-			Duplicates:  c.DedupeWindow,
+			// A second letter for an event replaces the first. Deduplicating by ID
+			// instead would swallow a second death inside the window.
+			Name:              Dead,
+			Description:       "Events that a consumer gave up on",
+			Subjects:          []string{DeadPrefix + ">"},
+			MaxMsgsPerSubject: 1,
+			Discard:           jetstream.DiscardNew,
 		},
 		{
-			Name:        Redeliveries,
-			Description: "Retried dead letters and replays, each for one consumer",
-			Subjects:    []string{RedeliveryPrefix + ">"},
-			Retention:   jetstream.WorkQueuePolicy,
-			Discard:     jetstream.DiscardNew,
-			Duplicates:  c.DedupeWindow,
+			Name:               Redeliveries,
+			Description:        "Retried dead letters and replays, each for one consumer",
+			Subjects:           []string{RedeliveryPrefix + ">"},
+			Retention:          jetstream.WorkQueuePolicy,
+			Discard:            jetstream.DiscardNew,
+			Duplicates:         2 * time.Minute, // only to make a repeated publish harmless
+			AllowAtomicPublish: true,
 		},
-		bucket(ClaimBucket, "Each consumer's leases, attempts and done markers", c.Retention),
+		claims,
 	}
 }
 
