@@ -1,0 +1,83 @@
+// Package consumertest tests handlers without a broker. It routes an event and
+// judges the handler's error with the code that consumer.Run uses, and keeps
+// attempts and done markers in memory.
+package consumertest
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/pkg/event"
+)
+
+// Event returns an event with a JSON body and a fresh ID, received just now.
+func Event(source, eventType, body string) *event.Event {
+	return &event.Event{
+		ID: "evt_" + rand.Text(), Source: source, Provider: source, Type: event.SafeType(eventType),
+		Body: []byte(body), ContentType: "application/json", Signed: event.SignedBody, ReceivedAt: time.Now(),
+	}
+}
+
+// Worker stands in for a running consumer. It is safe for concurrent use.
+type Worker struct {
+	config consumer.Config
+	mux    *consumer.Mux
+
+	mu     sync.Mutex
+	events map[string]*progress
+}
+
+// progress is locked while its event runs, as a claim would be held.
+type progress struct {
+	sync.Mutex
+	attempts int
+	done     bool
+}
+
+// NewWorker returns a worker that has handled nothing. Of config it uses Name,
+// which may be empty, MaxAttempts, Backoff and Timeout.
+func NewWorker(config consumer.Config, mux *consumer.Mux) *Worker {
+	config.Name = cmp.Or(config.Name, "test")
+	return &Worker{config: config, mux: mux, events: map[string]*progress{}}
+}
+
+// Deliver makes the next attempt at e, without waiting out any backoff. An
+// event that is done is a duplicate, and a dead one starts over, as it would
+// after `doorsill dead retry`.
+//
+// To see what a handler does when it runs twice, as it may after a crash,
+// deliver the event to a second Worker.
+func (w *Worker) Deliver(ctx context.Context, e *event.Event) consumer.Result {
+	p := w.progressOf(e)
+	p.Lock()
+	defer p.Unlock()
+	if p.done {
+		return consumer.Result{Event: e, Outcome: consumer.Duplicate}
+	}
+	delivered := *e
+	delivered.Attempt = p.attempts + 1
+
+	result := consumer.Try(ctx, w.config, w.mux, &delivered)
+	switch result.Outcome {
+	case consumer.Done:
+		p.done = true
+	case consumer.Retry:
+		p.attempts++
+	case consumer.Dead:
+		p.attempts = 0
+	}
+	return result
+}
+
+func (w *Worker) progressOf(e *event.Event) *progress {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.events[e.Key()] == nil {
+		w.events[e.Key()] = &progress{}
+	}
+	return w.events[e.Key()]
+}

@@ -1,0 +1,35 @@
+package consumertest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/consumer/consumertest"
+	"github.com/doorsill/doorsill/pkg/event"
+)
+
+func Example() {
+	failures := 3
+	mux := consumer.NewMux()
+	mux.Handle("stripe.invoice.paid", func(context.Context, *event.Event) error {
+		if failures--; failures >= 0 {
+			return errors.New("the database is down")
+		}
+		return nil
+	})
+
+	worker := consumertest.NewWorker(consumer.Config{MaxAttempts: 2}, mux)
+	e := consumertest.Event("stripe", "invoice.paid", `{"id": "in_1"}`)
+	for range 5 {
+		result := worker.Deliver(context.Background(), e)
+		fmt.Println(result.Outcome, result.Event.Attempt)
+	}
+	// Output:
+	// retry 1
+	// dead 2
+	// retry 1
+	// done 2
+	// duplicate 0
+}

@@ -1,0 +1,85 @@
+package consumer_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func muxOf(patterns ...string) *consumer.Mux {
+	mux := consumer.NewMux()
+	for _, pattern := range patterns {
+		mux.Handle(pattern, workertest.Succeed)
+	}
+	return mux
+}
+
+func TestTheFilterOnlyGrowsUnlessToldToNarrow(t *testing.T) {
+	b := newBroker(t)
+	filterAfter := func(config consumer.Config, patterns ...string) []string {
+		var lines logLines
+		config.Logger, lines = newLog()
+		w := workertest.Start(t, b.Worker(), config, muxOf(patterns...))
+		lines.await(t, "handling events")
+		require.NoError(t, w.Stop())
+		durable, err := b.JS.Consumer(t.Context(), stream.Events, workertest.Name)
+		require.NoError(t, err)
+		return stream.FilterOf(durable.CachedInfo().Config)
+	}
+	assert.Equal(t, []string{"webhooks.a.>"}, filterAfter(consumer.Config{}, "a.>", "a.paid"))
+	assert.Equal(t, []string{"webhooks.a.>", "webhooks.b.*.x", "webhooks.b.x.*"}, filterAfter(consumer.Config{}, "b.*.x", "b.x.*"))
+	assert.Equal(t, []string{"webhooks.a.paid"}, filterAfter(consumer.Config{Narrow: true}, "a.paid"))
+}
+
+func TestAnOldVersionLeavesNewEventsToTheNewOne(t *testing.T) {
+	b := newBroker(t)
+	b.Publish(workertest.Paid("1"))
+	newer := workertest.Start(t, b.Worker(), consumer.Config{}, muxOf("shop.order.paid", "shop.order.refunded"))
+	newer.Expect(consumer.Done)
+	require.NoError(t, newer.Stop())
+
+	older := workertest.Start(t, b.Worker(), consumer.Config{}, muxOf("shop.order.paid"))
+	b.Publish(brokertest.Event("shop", "order.refunded", "2", "{}"))
+	require.ErrorIs(t, older.Expect(consumer.Retry).Err, consumer.ErrNoHandler)
+	require.NoError(t, older.Stop())
+
+	newer = workertest.Start(t, b.Worker(), consumer.Config{}, muxOf("shop.order.paid", "shop.order.refunded"))
+	assert.Equal(t, "2", newer.Await(1, consumer.Done).Event.ID)
+}
+
+func TestStartAtAppliesToANewNameOnly(t *testing.T) {
+	b := newBroker(t)
+	b.Publish(workertest.Paid("before"))
+	config := consumer.Config{StartAt: time.Now()}
+	for _, id := range []string{"after", "later"} {
+		b.Publish(workertest.Paid(id))
+		w := workertest.Start(t, b.Worker(), config, muxOf(">"))
+		assert.Equal(t, id, w.Expect(consumer.Done).Event.ID)
+		require.NoError(t, w.Stop())
+		config.StartAt = time.Now().Add(time.Hour)
+	}
+}
+
+func TestAStartingWorkerLeavesAPauseInPlace(t *testing.T) {
+	b := newBroker(t)
+	w := workertest.Start(t, b.Worker(), consumer.Config{}, muxOf(">"))
+	workertest.AwaitIdle(t, b, workertest.Name)
+	require.NoError(t, w.Stop())
+	_, err := b.JS.PauseConsumer(t.Context(), stream.Events, workertest.Name, time.Now().Add(time.Hour))
+	require.NoError(t, err)
+
+	logger, lines := newLog()
+	workertest.Start(t, b.Worker(), consumer.Config{Logger: logger, Lease: time.Minute}, muxOf(">"))
+	lines.await(t, "handling events")
+	durable, err := b.JS.Consumer(t.Context(), stream.Events, workertest.Name)
+	require.NoError(t, err)
+	assert.True(t, durable.CachedInfo().Paused)
+	assert.Equal(t, time.Minute, durable.CachedInfo().Config.AckWait)
+}

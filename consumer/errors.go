@@ -1,0 +1,52 @@
+package consumer
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Why a handler's context ended, as [context.Cause] gives it.
+var (
+	// ErrTimeout says that the handler ran past [Config.Timeout].
+	ErrTimeout = errors.New("the handler ran out of time")
+	// ErrLeaseLost says that another worker may now have the event, because this
+	// one could not reach the broker in time. It uses no attempt.
+	ErrLeaseLost = errors.New("the lease on the event was lost")
+	// ErrStopping says that the worker is stopping and [Config.StopTimeout] has
+	// passed. It uses no attempt.
+	ErrStopping = errors.New("the worker is stopping")
+)
+
+// ErrNoHandler is the failure of an event that no pattern matches. It is
+// retried, since during a rollout another worker may have the handler.
+var ErrNoHandler = errors.New("no handler")
+
+// Permanent marks err as one that trying again cannot cure: the event becomes a
+// dead letter at once. It may be wrapped further. Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// RetryAfter returns an error that has the event run again after wait, without
+// using an attempt, so it never leads to a dead letter. Wrap it to say why.
+func RetryAfter(wait time.Duration) error { return retryAfterError{wait} }
+
+type retryAfterError struct{ wait time.Duration }
+
+func (e retryAfterError) Error() string { return fmt.Sprintf("retry after %v", e.wait) }
+
+// PanicError is the failure of a handler that panicked.
+type PanicError struct {
+	Value any
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }

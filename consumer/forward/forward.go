@@ -1,0 +1,152 @@
+// Package forward is a handler that posts each event to an HTTP application,
+// which then needs no NATS code. `doorsill serve` runs one for each entry under
+// `forward`; a program of your own can give one to a consumer.Mux.
+package forward
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/pkg/event"
+)
+
+// The headers that every request carries, beside the provider's own and
+// [event.HeaderSource], [event.HeaderID] and [event.HeaderType].
+const (
+	// HeaderIdempotencyKey is [event.Event.Key], the same on every attempt.
+	HeaderIdempotencyKey = "Idempotency-Key"
+	// HeaderAttempt counts from 1.
+	HeaderAttempt = "Doorsill-Attempt"
+)
+
+const (
+	maxRetryAfter = time.Hour
+	// A longer reply is not worth reading just to keep its connection.
+	maxReplyBytes = 64 << 10
+	// A connection for each handler stays open, up to this many.
+	maxIdleConnections = 1024
+)
+
+// Forwarder posts events to one URL. It is safe for concurrent use.
+type Forwarder struct {
+	url    *url.URL
+	sign   Signer
+	client *http.Client
+}
+
+// New returns a forwarder to target, which signs each attempt afresh with sign.
+func New(target string, sign Signer) (*Forwarder, error) {
+	parsed, err := ParseURL(target)
+	if err != nil {
+		return nil, err
+	}
+	if sign == nil {
+		return nil, errors.New("forward: no signer; pass AsProvider or AsStandardWebhooks")
+	}
+	return &Forwarder{url: parsed, sign: sign, client: &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			MaxIdleConnsPerHost: maxIdleConnections,
+			IdleConnTimeout:     time.Minute,
+			DisableCompression:  true,
+		},
+		// A redirect would drop the body, or take a signed event somewhere else.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// ParseURL reads a forwarder's target. Its error does not repeat the URL, which
+// may hold a password.
+func ParseURL(target string) (*url.URL, error) {
+	parsed, err := url.Parse(target)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("write a URL such as http://127.0.0.1:3000/webhooks")
+	}
+	return parsed, nil
+}
+
+// Close closes the connections that are idle.
+func (f *Forwarder) Close() { f.client.CloseIdleConnections() }
+
+// Handle is a [consumer.Handler]. It posts e and succeeds on a 2xx reply only.
+// The deadline is that of ctx, which [consumer.Config.Timeout] sets.
+func (f *Forwarder) Handle(ctx context.Context, e *event.Event) error {
+	request, err := f.request(ctx, e)
+	if err != nil {
+		return err
+	}
+	reply, err := f.client.Do(request)
+	if err != nil {
+		return fmt.Errorf("post to %s: %w", f.url.Host, withoutURL(err))
+	}
+	defer reply.Body.Close()
+	// The reply's text is kept nowhere: an error page may repeat our credentials.
+	_, _ = io.CopyN(io.Discard, reply.Body, maxReplyBytes)
+	return judge(reply)
+}
+
+func (f *Forwarder) request(ctx context.Context, e *event.Event) (*http.Request, error) {
+	signed, err := f.sign(e, f.url)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, signed.Method, signed.URL.String(), bytes.NewReader(signed.Body))
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	request.Header = signed.Header
+	request.Header.Set(HeaderIdempotencyKey, e.Key())
+	request.Header.Set(HeaderAttempt, strconv.Itoa(e.Attempt))
+	request.Header.Set(event.HeaderSource, e.Source)
+	request.Header.Set(event.HeaderID, e.ID)
+	request.Header.Set(event.HeaderType, e.Type)
+	if request.UserAgent() == "" {
+		request.Header.Set("User-Agent", "Doorsill")
+	}
+	return request, nil
+}
+
+// withoutURL drops the URL from an error, since its query may hold a token.
+func withoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
+}
+
+// judge retries even a 4xx: it mostly means a wrong secret or a route that is
+// not deployed yet, and the event should arrive once that is put right.
+func judge(reply *http.Response) error {
+	status := reply.StatusCode
+	if status/100 == 2 {
+		return nil
+	}
+	err := fmt.Errorf("the app answered %d %s", status, http.StatusText(status))
+	wait := retryAfter(reply.Header.Get("Retry-After"), time.Now())
+	switch {
+	case status/100 == 3:
+		return fmt.Errorf("%w; redirects are not followed, so forward to the final URL", err)
+	case wait > 0 && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable):
+		return fmt.Errorf("%w: %w", err, consumer.RetryAfter(wait))
+	}
+	return err
+}
+
+// retryAfter reads a Retry-After header, and gives zero if it asks for no wait.
+func retryAfter(header string, now time.Time) time.Duration {
+	var wait time.Duration
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(header); err == nil {
+		wait = at.Sub(now)
+	}
+	return min(max(wait, 0), maxRetryAfter)
+}

@@ -1,0 +1,43 @@
+package forward
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/provider"
+)
+
+// Signer makes the signed request that carries an event to target.
+type Signer func(e *event.Event, target *url.URL) (provider.Request, error)
+
+// AsProvider signs as the event's provider would, so that a handler written for
+// that provider works unchanged. It calls endpoint on every attempt, so that a
+// new secret takes effect at once; nil means that the source is unknown.
+func AsProvider(endpoint func(source string) *provider.Endpoint) Signer {
+	return func(e *event.Event, target *url.URL) (provider.Request, error) {
+		source := endpoint(e.Source)
+		if source == nil {
+			return provider.Request{}, fmt.Errorf("source %s is not configured, so there is no secret to sign with; restore it, or give the forwarder secrets", e.Source)
+		}
+		return source.Sign(outgoing(e, e.ID, target), time.Now())
+	}
+}
+
+// AsStandardWebhooks signs the events of every source alike, with the current
+// endpoint of the standard-webhooks preset. Their webhook-id is
+// [event.Event.Key], since IDs are unique only within a source.
+func AsStandardWebhooks(endpoint func() *provider.Endpoint) Signer {
+	return func(e *event.Event, target *url.URL) (provider.Request, error) {
+		return endpoint().Sign(outgoing(e, e.Key(), target), time.Now())
+	}
+}
+
+func outgoing(e *event.Event, id string, target *url.URL) provider.Outgoing {
+	body := e.Body
+	if body == nil {
+		body = []byte{} // nil would ask for a made-up sample
+	}
+	return provider.Outgoing{URL: target, ID: id, Type: e.Type, Body: body, ContentType: e.ContentType, Header: e.Header}
+}

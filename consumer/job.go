@@ -1,0 +1,93 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// job is one delivery of an event, from its arrival until it is settled.
+type job struct {
+	// An event that comes from the stream of events has generation 0.
+	stream.Redelivery
+	message *nats.Msg
+	event   *event.Event
+	window  *window
+	arrived time.Time
+
+	// mu guards the rest while the lease's timer is set.
+	mu        sync.Mutex
+	claim     stream.Claim
+	phase     phase
+	timer     *time.Timer
+	expires   time.Time // the lease lasts at least until then
+	started   time.Time
+	cancel    context.CancelCauseFunc // ends the handler's context
+	isSuspect bool                    // it holds worker.suspect
+}
+
+// admit starts a message down the pipeline, in the hope that nobody has seen
+// its event before: that takes one write and no read.
+func (w *worker) admit(in *intake, message *nats.Msg) {
+	j := &job{message: message, window: in.window, arrived: time.Now()}
+	j.window.add(len(message.Data))
+	if err := j.parse(w.config.Name, in.durable.stream); err != nil {
+		j.event = &event.Event{Seq: j.Seq, Body: j.Body}
+		go w.buryMalformed(j, err)
+		return
+	}
+	j.claim = stream.Claim{
+		State: stream.ClaimRunning, Attempts: 1, Generation: j.Generation,
+		Owner: w.id + strconv.FormatUint(w.serial.Add(1), 36), WaitMillis: w.config.Lease.Milliseconds(),
+	}
+	w.poster.post(ifRevision(0, claimMessage(j.Key, j.claim)), func(stored bool) {
+		if stored {
+			w.hold(j, j.arrived)
+		} else {
+			go w.contest(j)
+		}
+	})
+}
+
+// parse gives the job a key even if it fails, to file the dead letter under.
+func (j *job) parse(consumer, streamName string) (err error) {
+	j.event, err = event.Parse(j.message.Header, j.message.Data)
+	if streamName == stream.Redeliveries {
+		j.Redelivery = stream.ParseRedelivery(j.message)
+	} else {
+		j.Copy = stream.Copy{Header: j.message.Header, Body: j.message.Data}
+		if metadata, err := j.message.Metadata(); err == nil {
+			j.Seq = metadata.Sequence.Stream
+		}
+	}
+	if err != nil {
+		if j.Key == "" {
+			j.Key = stream.ClaimKey(consumer, strconv.FormatUint(j.Seq, 10))
+		}
+		return fmt.Errorf("%w (subject %s)", err, j.message.Subject)
+	}
+	j.Key, j.event.Seq = stream.ClaimKey(consumer, j.event.Key()), j.Seq
+	return nil
+}
+
+// handle runs the handler of a job that holds its claim.
+func (w *worker) handle(j *job) {
+	ctx, ok := w.begin(j)
+	if !ok {
+		return
+	}
+	result := try(ctx, &w.config, w.mux, j.event)
+	w.end(j)
+	if result.Outcome == Done {
+		w.settleSuccess(j, result)
+	} else {
+		go w.settleFailure(j, result)
+	}
+}

@@ -1,0 +1,94 @@
+package consumer_test
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// newBroker also lets the test run beside others: most of them wait for leases.
+func newBroker(t *testing.T) *brokertest.Broker {
+	t.Parallel()
+	return brokertest.New(t, stream.Config{})
+}
+
+func claimKey(e *event.Event) string { return stream.ClaimKey(workertest.Name, e.Key()) }
+
+func readClaim(t *testing.T, b *brokertest.Broker, e *event.Event) stream.StoredClaim {
+	t.Helper()
+	bucket, err := b.JS.Stream(t.Context(), stream.BucketStream(stream.ClaimBucket))
+	require.NoError(t, err)
+	claim, err := stream.ReadClaim(t.Context(), bucket, claimKey(e))
+	require.NoError(t, err)
+	return claim
+}
+
+func writeClaim(t *testing.T, b *brokertest.Broker, e *event.Event, claim stream.Claim) {
+	t.Helper()
+	_, err := b.JS.Publish(t.Context(), stream.BucketSubject(stream.ClaimBucket, claimKey(e)), claim.Encode())
+	require.NoError(t, err)
+}
+
+func deadLetters(b *brokertest.Broker) (letters []stream.DeadLetter) {
+	for _, m := range b.Messages(stream.Dead) {
+		letters = append(letters, stream.ParseDeadLetter(&nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data}))
+	}
+	return letters
+}
+
+// gate is a handler that waits until the test lets it return, or its context ends.
+type gate struct {
+	entered chan *event.Event
+	release chan error
+}
+
+func newGate() *gate {
+	return &gate{entered: make(chan *event.Event, 2048), release: make(chan error)}
+}
+
+func (g *gate) handle(ctx context.Context, e *event.Event) error {
+	g.entered <- e
+	select {
+	case err := <-g.release:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (g *gate) mux() *consumer.Mux { return workertest.All(g.handle) }
+
+// logLines lets a test wait for a line of the log.
+type logLines chan string
+
+func newLog() (*slog.Logger, logLines) {
+	lines := make(logLines, 1024)
+	return slog.New(slog.NewTextHandler(lines, nil)), lines
+}
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func (l logLines) await(t *testing.T, text string) string {
+	t.Helper()
+	for {
+		if line := workertest.Receive(t, l); strings.Contains(line, text) {
+			return line
+		}
+	}
+}
