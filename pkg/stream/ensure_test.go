@@ -1,0 +1,103 @@
+package stream_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func eventsConfig(t *testing.T, b *brokertest.Broker) jetstream.StreamConfig {
+	t.Helper()
+	s, err := b.JS.Stream(t.Context(), stream.Events)
+	require.NoError(t, err)
+	return s.CachedInfo().Config
+}
+
+func TestEnsureMakesAStreamThatNeverDropsEvents(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+
+	config := eventsConfig(t, b)
+	assert.Equal(t, jetstream.FileStorage, config.Storage)
+	assert.Equal(t, jetstream.LimitsPolicy, config.Retention)
+	assert.Equal(t, jetstream.DiscardNew, config.Discard)
+	assert.Equal(t, jetstream.DefaultPersistMode, config.PersistMode)
+	assert.Equal(t, 24*time.Hour, config.Duplicates)
+	assert.Zero(t, config.MaxAge)
+	for info := range b.JS.ListStreams(t.Context()).Info() {
+		assert.Equal(t, "1", info.Config.Metadata["doorsill.format"], info.Config.Name)
+	}
+}
+
+func TestEnsureAppliesSafeDifferences(t *testing.T) {
+	b := brokertest.New(t, stream.Config{MaxBytes: 1 << 20})
+	edited := eventsConfig(t, b)
+	edited.MaxAge, edited.Discard, edited.Description = 48*time.Hour, jetstream.DiscardOld, "ours"
+	_, err := b.JS.UpdateStream(t.Context(), edited)
+	require.NoError(t, err)
+
+	require.NoError(t, stream.Check(t.Context(), b.JS, stream.Config{DedupeWindow: time.Second}))
+	assert.Equal(t, edited.MaxAge, eventsConfig(t, b).MaxAge, "Check changes nothing")
+
+	require.NoError(t, stream.Ensure(t.Context(), b.JS, stream.Config{DedupeWindow: time.Second, Retention: time.Second}))
+	config := eventsConfig(t, b)
+	assert.Zero(t, config.MaxAge)
+	assert.Equal(t, jetstream.DiscardNew, config.Discard)
+	assert.Equal(t, time.Second, config.Duplicates)
+	assert.Equal(t, int64(1<<20), config.MaxBytes, "a setting that is left out stays")
+	assert.Equal(t, "ours", config.Description)
+}
+
+func TestEnsureRefuses(t *testing.T) {
+	replaceWith := func(config jetstream.StreamConfig) func(*testing.T, *brokertest.Broker) {
+		return func(t *testing.T, b *brokertest.Broker) {
+			require.NoError(t, b.JS.DeleteStream(t.Context(), stream.Events))
+			_, err := b.JS.CreateStream(t.Context(), config)
+			require.NoError(t, err)
+		}
+	}
+	ours := []string{"webhooks.>"}
+	for want, c := range map[string]struct {
+		prepare func(*testing.T, *brokertest.Broker)
+		config  stream.Config
+	}{
+		"would delete events": {config: stream.Config{MaxBytes: 70_000}, prepare: func(_ *testing.T, b *brokertest.Broker) {
+			b.Publish(brokertest.Event("shop", "paid", "1", strings.Repeat("x", 100_000)))
+		}},
+		"not a cluster":   {config: stream.Config{Replicas: 3}, prepare: func(*testing.T, *brokertest.Broker) {}},
+		"in format 2":     {prepare: replaceWith(jetstream.StreamConfig{Name: stream.Events, Subjects: ours, Metadata: map[string]string{stream.FormatKey: "2"}})},
+		"something else":  {prepare: replaceWith(jetstream.StreamConfig{Name: stream.Events, Subjects: []string{"other"}})},
+		"Memory storage":  {prepare: replaceWith(jetstream.StreamConfig{Name: stream.Events, Subjects: ours, Storage: jetstream.MemoryStorage})},
+		"Interest":        {prepare: replaceWith(jetstream.StreamConfig{Name: stream.Events, Subjects: ours, Retention: jetstream.InterestPolicy})},
+		"without syncing": {prepare: replaceWith(jetstream.StreamConfig{Name: stream.Events, Subjects: ours, PersistMode: jetstream.AsyncPersistMode})},
+		"overlap":         {prepare: replaceWith(jetstream.StreamConfig{Name: "OTHER", Subjects: ours})},
+	} {
+		t.Run(want, func(t *testing.T) {
+			b := brokertest.New(t, stream.Config{})
+			c.prepare(t, b)
+			err := stream.Ensure(t.Context(), b.JS, c.config)
+			require.ErrorIs(t, err, stream.ErrIncompatible)
+			assert.ErrorContains(t, err, want)
+		})
+	}
+}
+
+func TestEnsureMayRace(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	for name := range b.JS.StreamNames(t.Context()).Name() {
+		require.NoError(t, b.JS.DeleteStream(t.Context(), name))
+	}
+	var group sync.WaitGroup
+	for range 8 {
+		group.Go(func() { assert.NoError(t, stream.Ensure(t.Context(), b.JS, stream.Config{})) })
+	}
+	group.Wait()
+	assert.Equal(t, []string{"webhooks.>"}, eventsConfig(t, b).Subjects)
+}

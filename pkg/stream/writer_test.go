@@ -1,0 +1,205 @@
+package stream_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func newWriter(t *testing.T, b *brokertest.Broker) *stream.Writer {
+	t.Helper()
+	w, err := stream.NewWriter(t.Context(), b.JS)
+	require.NoError(t, err)
+	t.Cleanup(w.Close)
+	return w
+}
+
+func arrival(id, body string) stream.Arrival {
+	return stream.Arrival{Event: *brokertest.Event("shop", "paid", id, body)}
+}
+
+// unsignedID is an arrival from a provider that signs only the body.
+func unsignedID(id, body string) stream.Arrival {
+	a, digest := arrival(id, body), sha256.Sum256([]byte(body))
+	a.Fingerprint, a.StableBody = digest[:], true
+	return a
+}
+
+func arrivals(from, to int) (all []stream.Arrival) {
+	for i := from; i < to; i++ {
+		all = append(all, arrival(strconv.Itoa(i), "body "+strconv.Itoa(i)))
+	}
+	return all
+}
+
+func write(t *testing.T, w *stream.Writer, arrivals ...stream.Arrival) []stream.Outcome {
+	t.Helper()
+	outcomes, err := w.Write(t.Context(), arrivals)
+	require.NoError(t, err)
+	return outcomes
+}
+
+// Two writers stand for two ingesters, whose hints do not know each other's IDs.
+func TestConcurrentCopiesAreStoredOnceWithTrueSequences(t *testing.T) {
+	const senders, each, distinct = 64, 40, 2000
+	b := brokertest.New(t, stream.Config{})
+	writers := []*stream.Writer{newWriter(t, b), newWriter(t, b)}
+
+	var (
+		mu       sync.Mutex
+		seqs     = map[string][]uint64{}
+		accepted = map[string]int{}
+		group    sync.WaitGroup
+	)
+	for sender := range senders {
+		group.Go(func() {
+			random := rand.New(rand.NewPCG(1, uint64(sender)))
+			for n := range each {
+				id := fmt.Sprint(sender, "-", n)
+				if n >= each/2 {
+					id = strconv.Itoa(random.IntN(distinct))
+				}
+				outcomes, err := writers[sender%2].Write(t.Context(), []stream.Arrival{arrival(id, id)})
+				if !assert.NoError(t, err) {
+					return
+				}
+				mu.Lock()
+				if seqs[id] = append(seqs[id], outcomes[0].Seq); outcomes[0].Status == stream.StatusAccepted {
+					accepted[id]++
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	group.Wait()
+
+	messages := b.Messages(stream.Events)
+	require.Len(t, messages, len(seqs))
+	for _, message := range messages {
+		id := string(message.Data)
+		assert.Equal(t, 1, accepted[id], id)
+		for _, seq := range seqs[id] {
+			assert.Equal(t, message.Sequence, seq, id)
+		}
+	}
+}
+
+func TestManyEventsGoAsBatchesInOrder(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	outcomes := write(t, newWriter(t, b), arrivals(0, 1200)...)
+
+	for i, message := range b.Messages(stream.Events) {
+		assert.Equal(t, stream.Outcome{Status: stream.StatusAccepted, Seq: uint64(i + 1)}, outcomes[i])
+		assert.Equal(t, "body "+strconv.Itoa(i), string(message.Data))
+		assert.NotEmpty(t, message.Header.Get("Nats-Batch-Id"))
+	}
+}
+
+func TestADuplicateThatRejectsABatchCostsTheOthersNothing(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	write(t, newWriter(t, b), arrivals(50, 51)...)
+
+	for i, outcome := range write(t, newWriter(t, b), arrivals(0, 100)...) {
+		assert.Equal(t, i == 50, outcome.Status == stream.StatusDuplicate, i)
+	}
+	assert.Len(t, b.Messages(stream.Events), 100)
+}
+
+func TestHeaderTextCannotSteerTheBroker(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	w := newWriter(t, b)
+	for _, id := range []string{"a", "a ", "a\r\nNats-Msg-Id: shop:a", "a  Nats-Msg-Id: shop:a"} {
+		a := arrival(event.SafeID(id), "")
+		a.Event.Type = event.SafeType("Nats-Msg-Id: shop:a\r\nNats-Rollup: all")
+		assert.Equal(t, stream.StatusAccepted, write(t, w, a)[0].Status)
+		assert.Equal(t, stream.StatusDuplicate, write(t, w, a)[0].Status)
+	}
+	assert.Len(t, b.Messages(stream.Events), 4)
+}
+
+func TestAFullStreamRefusesAndKeepsWhatItHas(t *testing.T) {
+	b := brokertest.New(t, stream.Config{MaxBytes: 64 << 10})
+	w := newWriter(t, b)
+	write(t, w, arrival("1", strings.Repeat("x", 60_000)))
+
+	for _, next := range [][]stream.Arrival{{arrival("2", strings.Repeat("x", 60_000))}, arrivals(100, 200)} {
+		_, err := w.Write(t.Context(), next)
+		assert.True(t, stream.IsFull(err), "%v", err)
+	}
+	assert.Equal(t, "1", b.Messages(stream.Events)[0].Header.Get(event.HeaderID))
+}
+
+func TestWriteFailsWithoutABroker(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	w := newWriter(t, b)
+	b.Stop()
+	for _, next := range [][]stream.Arrival{arrivals(0, 1), arrivals(1, 100), {unsignedID("a", "b")}} {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		_, err := w.Write(ctx, next)
+		cancel()
+		require.Error(t, err)
+	}
+}
+
+func TestAReplayUnderANewIDIsHeld(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	w := newWriter(t, b)
+
+	outcomes := write(t, w, unsignedID("real", "x"), unsignedID("forged", "x"), unsignedID("other", "y"))
+	held := stream.Outcome{Status: stream.StatusHeld, Seq: 1, Reason: stream.HeldSameBytes}
+	assert.Equal(t, []stream.Outcome{{Status: stream.StatusAccepted, Seq: 1}, held, {Status: stream.StatusAccepted, Seq: 2}}, outcomes)
+	assert.Equal(t, stream.StatusDuplicate, write(t, w, unsignedID("real", "x"))[0].Status)
+	assert.Equal(t, held, write(t, w, unsignedID("forged", "x"))[0], "its retry is held once")
+
+	elsewhere := unsignedID("forged", "x")
+	elsewhere.Event.Source = "other-shop"
+	assert.Equal(t, stream.StatusAccepted, write(t, w, elsewhere)[0].Status)
+
+	messages := b.Messages(stream.Held)
+	require.Len(t, messages, 1)
+	record, err := stream.ParseHeld(messages[0].Header, messages[0].Data)
+	require.NoError(t, err)
+	assert.Equal(t, "forged", record.Event.ID)
+	assert.Equal(t, "real", record.Conflict)
+	assert.Equal(t, "x", string(record.Event.Body))
+}
+
+func TestAKnownIDWithAnotherBodyIsHeld(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	w := newWriter(t, b)
+	large := strings.Repeat("x", 25<<20)
+	write(t, w, unsignedID("1", large), arrival("2", "first"))
+
+	assert.Equal(t, stream.StatusDuplicate, write(t, w, unsignedID("1", large))[0].Status)
+	assert.Equal(t, stream.HeldSameID, write(t, w, unsignedID("1", "second"))[0].Reason)
+	assert.Equal(t, stream.HeldSameID, write(t, w, unsignedID("1", "third"))[0].Reason)
+	assert.Equal(t, stream.StatusDuplicate, write(t, w, arrival("2", "second"))[0].Status, "this provider's retries may differ")
+	assert.Len(t, b.Messages(stream.Held), 2)
+}
+
+func TestAFingerprintExpires(t *testing.T) {
+	w := newWriter(t, brokertest.New(t, stream.Config{}))
+	sent := 0
+	send := func() stream.Status {
+		sent++
+		a := unsignedID(strconv.Itoa(sent), "x")
+		a.FingerprintTTL = time.Millisecond
+		return write(t, w, a)[0].Status
+	}
+	require.Equal(t, stream.StatusAccepted, send())
+	require.Equal(t, stream.StatusHeld, send())
+	require.Eventually(t, func() bool { return send() == stream.StatusAccepted }, 10*time.Second, 200*time.Millisecond)
+}
