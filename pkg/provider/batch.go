@@ -68,12 +68,12 @@ func (e *envelope) get(path string) gjson.Result {
 // authentic is dropped.
 func (b *batch) events(m *message) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if b == nil || !json.Valid(bytesOf(trimToJSON(m.body))) {
+		if b == nil || !json.Valid(bytesOf(asJSON(m.body))) {
 			yield(m.event)
 			return
 		}
 		walkBatch(m, m.body, b.paths, nil, yield)
-		m.event, m.envelope = m.body, nil
+		m.setEvent(m.body, nil)
 	}
 }
 
@@ -83,10 +83,10 @@ func walkBatch(m *message, text string, paths []string, outer *envelope, yield f
 		array = arrayAt(text, paths[0])
 	}
 	if !array.IsArray() {
-		m.event, m.envelope = text, outer
+		m.setEvent(text, outer)
 		return yield(text)
 	}
-	holder := &envelope{text: text, outer: outer}
+	holder := &envelope{text: asJSON(text), outer: outer}
 	for item := range array.Values() {
 		if !walkBatch(m, item.Raw, paths[1:], holder, yield) {
 			return false
@@ -96,14 +96,10 @@ func walkBatch(m *message, text string, paths []string, outer *envelope, yield f
 }
 
 func arrayAt(text, path string) gjson.Result {
-	switch {
-	case !isJSON(text):
-		return gjson.Result{}
-	case path == "":
-		return gjson.Parse(trimToJSON(text))
-	default:
-		return gjson.Get(text, path)
+	if path == "" {
+		return gjson.Parse(asJSON(text))
 	}
+	return gjson.Get(asJSON(text), path)
 }
 
 // wrap puts a lone event in the provider's envelope, and leaves a batch alone.

@@ -33,7 +33,7 @@ func (d *draft) put(r ref, text string) {
 	case inQuery:
 		d.url.RawQuery = withFormValue(d.url.RawQuery, r.name, text)
 	case inForm:
-		if isJSON(d.body) {
+		if d.isJSON {
 			d.fail(fmt.Errorf("the body is JSON, but this provider sends a form with the field %s", r.name))
 		}
 		d.setBody(withFormValue(d.body, r.name, text))
@@ -47,17 +47,23 @@ func (d *draft) put(r ref, text string) {
 
 // putJSON keeps a number a number.
 func (d *draft) putJSON(path, text string) {
-	if !isJSON(d.body) {
+	if !d.isJSON {
 		d.fail(fmt.Errorf("the body is not JSON, but this provider sends JSON with the field %s", path))
 		return
 	}
 	raw := string(gjson.AppendJSONString(nil, text))
-	if gjson.Get(d.body, path).Type == gjson.Number && isDigits(text) && text[0] != '0' {
+	if gjson.Get(d.json(), path).Type == gjson.Number && isDigits(text) && text[0] != '0' {
 		raw = text
 	}
-	body, err := sjson.SetRaw(d.body, path, raw)
+	d.putRaw(path, raw)
+}
+
+// putRaw keeps whatever comes before the JSON, such as a byte order mark.
+func (d *draft) putRaw(path, raw string) {
+	document := asJSON(d.body)
+	edited, err := sjson.SetRaw(document, path, raw)
 	d.fail(err)
-	d.setBody(body)
+	d.setBody(strings.TrimSuffix(d.body, document) + edited)
 }
 
 func (d *draft) fail(err error) { d.err = cmp.Or(d.err, err) }
@@ -104,9 +110,9 @@ func (d *draft) mayWrite(r ref) bool {
 	case inHeader, inQuery:
 		return true
 	case inJSON, inObjectKey:
-		return d.editable && isJSON(d.body)
+		return d.editable && d.isJSON
 	case inForm:
-		return d.editable && !isJSON(d.body)
+		return d.editable && !d.isJSON
 	default:
 		return false
 	}

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -52,8 +53,8 @@ func New(c Config) (*Endpoint, error) {
 // Name returns the preset's name, or "custom".
 func (e *Endpoint) Name() string { return cmp.Or(e.preset.Name, customName) }
 
-// String returns the name, so that printing an Endpoint shows no secret.
-func (e *Endpoint) String() string { return e.Name() }
+// Format prints only the name, whatever the verb, so that no secret is shown.
+func (e *Endpoint) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, e.Name()) }
 
 // Methods returns POST, and GET where a handshake needs it.
 func (e *Endpoint) Methods() []string {

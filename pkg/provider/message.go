@@ -21,13 +21,18 @@ type message struct {
 	url    url.URL
 	header http.Header
 	body   string
+	// isJSON goes by the body's bytes, since no provider signs Content-Type.
+	isJSON bool
 
 	// event is the body, or the item of a batch that is being read.
 	event string
 	// envelope is the object whose array holds that item.
 	envelope *envelope
-	// jsonField names the form field that may hold the JSON; formJSON caches it.
-	jsonField, formJSON string
+	// document is the event's JSON, which json finds when it is first needed.
+	document      string
+	documentKnown bool
+	// jsonField names the form field that may hold the JSON.
+	jsonField string
 
 	// These are set by the verifier that is at work.
 	timestamp, keyID, secret string
@@ -57,7 +62,12 @@ func (e *Endpoint) newMessage(r Request) *message {
 }
 
 func (m *message) setBody(body string) {
-	m.body, m.event, m.formJSON = body, body, ""
+	m.body, m.isJSON = body, isJSON(body)
+	m.setEvent(body, nil)
+}
+
+func (m *message) setEvent(event string, holder *envelope) {
+	m.event, m.envelope, m.documentKnown = event, holder, false
 }
 
 // read returns what r points at, or "" if it is absent.
@@ -76,7 +86,7 @@ func (m *message) read(r ref, scalar bool) string {
 	case inSortedForm:
 		return sortedForm(m.body)
 	case inFormat:
-		if isJSON(m.body) {
+		if m.isJSON {
 			return "json"
 		}
 		return "form"
@@ -108,35 +118,36 @@ func (m *message) read(r ref, scalar bool) string {
 	return ""
 }
 
-// json returns the event's JSON, or "" if it has none. The bytes decide, not
-// Content-Type, which no provider signs.
+// json returns the event's JSON, or "" if it has none.
 func (m *message) json() string {
-	if isJSON(m.event) {
-		return m.event
+	if !m.documentKnown {
+		m.document, m.documentKnown = asJSON(m.event), true
+		if m.document == "" && m.jsonField != "" {
+			m.document = asJSON(m.formValue(m.jsonField))
+		}
 	}
-	if m.jsonField != "" && m.formJSON == "" {
-		m.formJSON = m.formValue(m.jsonField)
-	}
-	return m.formJSON
+	return m.document
 }
 
 // formValue never looks in JSON, whose strings may spell out "&name=value".
 func (m *message) formValue(name string) string {
-	if isJSON(m.body) {
+	if m.isJSON {
 		return ""
 	}
 	return formValue(m.body, name)
 }
 
-// isJSON reports whether text begins as a JSON object or array does.
-func isJSON(text string) bool {
-	text = trimToJSON(text)
-	return text != "" && (text[0] == '{' || text[0] == '[')
+// asJSON returns text from its opening brace or bracket, or "" if it does not
+// begin as a JSON object or array does.
+func asJSON(text string) string {
+	text = strings.TrimLeft(strings.TrimPrefix(text, byteOrderMark), " \t\r\n")
+	if text == "" || text[0] != '{' && text[0] != '[' {
+		return ""
+	}
+	return text
 }
 
-func trimToJSON(text string) string {
-	return strings.TrimLeft(strings.TrimPrefix(text, byteOrderMark), " \t\r\n")
-}
+func isJSON(text string) bool { return asJSON(text) != "" }
 
 // jsonText gives a number as it was written, never by way of a float.
 func jsonText(r gjson.Result, scalar bool) string {

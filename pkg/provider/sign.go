@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tidwall/sjson"
 )
 
 // ErrCannotSign is returned by Sign when the source has no key to sign with.
@@ -78,7 +77,7 @@ func (e *Endpoint) newDraft(o Outgoing) *draft {
 		e.wrapEvent(d, id, o.Type)
 	}
 	contentType := formContentType
-	if isJSON(d.body) {
+	if d.isJSON {
 		contentType = jsonContentType
 	}
 	d.header.Set("Content-Type", cmp.Or(o.ContentType, d.header.Get("Content-Type"), contentType))
@@ -110,13 +109,12 @@ func (e *Endpoint) signEach(d *draft, now time.Time) {
 		d.fail(item.err)
 		signed = append(signed, item.body)
 	}
-	body := "[" + strings.Join(signed, ",") + "]"
-	if path := e.batch.paths[0]; path != "" {
-		var err error
-		body, err = sjson.SetRaw(d.body, path, body)
-		d.fail(err)
+	array := "[" + strings.Join(signed, ",") + "]"
+	if path := e.batch.paths[0]; path == "" {
+		d.setBody(array)
+	} else {
+		d.putRaw(path, array)
 	}
-	d.setBody(body)
 }
 
 func (e *Endpoint) signDraft(d *draft, now time.Time) {
@@ -134,6 +132,10 @@ func (e *Endpoint) signDraft(d *draft, now time.Time) {
 	if first == nil {
 		d.fail(ErrCannotSign)
 		return
+	}
+	// A body that holds its signature shows which way the receiver expects.
+	if p, _ := e.authenticate(context.Background(), d.message, now); p.by != nil && p.key.index == first.index && p.by.canSign(p.key) {
+		by, first = p.by, p.key
 	}
 	by.sign(d, first, now)
 }

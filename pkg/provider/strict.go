@@ -20,7 +20,7 @@ var keySeed = maphash.MakeSeed()
 
 // checkStrictJSON refuses a body that is not JSON or repeats a key.
 func checkStrictJSON(body string) error {
-	body = trimToJSON(body)
+	body = asJSON(body)
 	// json.Valid also bounds the nesting.
 	if !json.Valid(bytesOf(body)) {
 		return refuse(ErrAmbiguousBody, "the body is not valid JSON")
@@ -50,14 +50,10 @@ func checkStrictJSON(body string) error {
 	return nil
 }
 
-// checkStrictForm refuses a form that repeats a name or that parsers split
-// differently.
+// checkStrictForm refuses a form that repeats a name, as any parser reads it.
 func checkStrictForm(body string) error {
-	if strings.Contains(body, ";") {
-		return refuse(ErrAmbiguousBody, "the form has a bare semicolon, which some parsers take for a separator")
-	}
 	var names []uint64
-	for name := range formFields(body) {
+	for name := range formFields(strings.ReplaceAll(body, ";", "&")) { // old parsers split at both
 		// PHP drops leading spaces, and reads "name[]" as name.
 		name, _, _ = strings.Cut(strings.TrimSpace(name), "[")
 		names = append(names, foldedHash(name))
@@ -88,7 +84,7 @@ func respelled(m *message, r ref) bool {
 		}
 		return false
 	}
-	object := gjson.Parse(trimToJSON(m.json()))
+	object := gjson.Parse(m.json())
 	for _, want := range splitPath(r.name) {
 		for key := range object.Keys() {
 			if key.Str != want && strings.EqualFold(key.Str, want) {

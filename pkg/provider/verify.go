@@ -194,7 +194,7 @@ func (e *Endpoint) newDelivery(m *message, p proof) Delivery {
 	}
 	// Content-Type is not signed. JSON labelled as a form would have a worker
 	// read fields out of its strings.
-	if isJSON(m.body) && strings.Contains(strings.ToLower(d.ContentType), formContentType) {
+	if m.isJSON && strings.Contains(strings.ToLower(d.ContentType), formContentType) {
 		d.ContentType = jsonContentType
 	}
 	return d

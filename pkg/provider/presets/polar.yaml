@@ -5,6 +5,8 @@ secret_hint: the endpoint's secret under Settings > Webhooks
 deadline: 10 s
 retries: 10 attempts
 evidence: provider's source code
+notes:
+  - Secrets made before 8 September 2026 are used undecoded, and later ones decoded. Both are accepted; a forwarded event is signed the later way where the secret allows.
 scheme:
   key: {encoding: base64, prefixes: [whsec_], prefix_required: true}
   signature: {from: header.Webhook-Signature, separator: " ", prefix: "v1,", encoding: base64}

@@ -1,0 +1,137 @@
+package provider_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/pkg/provider"
+)
+
+// withHost makes k's source, with every download answered by host.
+func withHost(t *testing.T, k knownAnswer, host *fakeHost) *provider.Endpoint {
+	t.Helper()
+	c := k.config(k.First)
+	c.Transport = host
+	return mustNew(t, c)
+}
+
+func TestOnlyPinnedAddressesAreVisited(t *testing.T) {
+	for name, changes := range map[string][][2]string{
+		"paypal": {
+			{"https://", "http://"},
+			{"api.paypal.com", "api.paypal.com.other.example"},
+			{"api.paypal.com", "api.paypal.com@other.example"},
+			{"api.paypal.com", "user@api.paypal.com"},
+			{"api.paypal.com", "api.paypal.com:8443"},
+			{"/certs/", "/../../uploads/"},
+			{"fca2a594", "fca2a594?next=other"},
+		},
+		"aws-sns": {
+			{"https://", "http://"},
+			{"sns.ap-southeast-3", "sns.us-east-1"},
+			{"sns.ap-southeast-3", "sns.s3"},
+			{"amazonaws.com/", "amazonaws.com.other.example/"},
+			{".pem", ".txt"},
+		},
+	} {
+		k, host := knownAnswers(t, name)[0], &fakeHost{}
+		for _, change := range changes {
+			requireRefused(t, withHost(t, k, host), k.First.replace(t, change[0], change[1]).request(t), provider.ErrUntrustedCertificate)
+		}
+		assert.Empty(t, host.visited)
+	}
+}
+
+func TestAnotherTopicCausesNoDownload(t *testing.T) {
+	k, host := knownAnswers(t, "aws-sns")[0], &fakeHost{}
+	e, r := withHost(t, k, host), k.First.replace(t, "ap-southeast-3", "s3").request(t)
+	requireRefused(t, e, r, provider.ErrTopicNotAllowed)
+	assert.ErrorIs(t, e.Diagnose(t.Context(), r, now, nil).Err, provider.ErrTopicNotAllowed)
+	assert.Empty(t, host.visited)
+}
+
+func TestCertificateMustBeTheProviders(t *testing.T) {
+	paypal := knownAnswers(t, "paypal")[0]
+	// The same key, under another name.
+	other := &fakeHost{body: knownAnswers(t, "aws-sns")[0].Certificate}
+	requireRefused(t, withHost(t, paypal, other), paypal.First.request(t), provider.ErrUntrustedCertificate)
+
+	_, err := withHost(t, paypal, &fakeHost{body: paypal.Certificate}).Verify(t.Context(), paypal.First.request(t), now.AddDate(2, 0, 0))
+	require.ErrorIs(t, err, provider.ErrUntrustedCertificate)
+}
+
+func TestFailedDownloadIsNoRefusal(t *testing.T) {
+	k := knownAnswers(t, "paypal")[0]
+	for _, host := range []*fakeHost{
+		{err: errors.New("connection refused")},
+		{status: http.StatusBadGateway},
+		{status: http.StatusFound, header: http.Header{"Location": {"https://other.example/"}}},
+		{body: "<html>"},
+	} {
+		e := withHost(t, k, host)
+		_, err := e.Verify(t.Context(), k.First.request(t), now)
+		require.Error(t, err)
+		assert.NotErrorAs(t, err, new(*provider.Refusal))
+		assert.NotContains(t, err.Error(), "CERT-", "the sender's text")
+		assert.Len(t, host.visited, 1, "a redirect was followed")
+
+		host.err, host.status, host.body = nil, 0, k.Certificate
+		accept(t, e, k.First.request(t))
+	}
+}
+
+func TestDownloadsAreSharedAndRationed(t *testing.T) {
+	k := knownAnswers(t, "paypal")[0]
+	host := &fakeHost{body: k.Certificate}
+	e, genuine := withHost(t, k, host), k.First.request(t)
+	var requests sync.WaitGroup
+	for range 50 {
+		requests.Go(func() {
+			_, err := e.Verify(t.Context(), genuine, now)
+			assert.NoError(t, err)
+		})
+	}
+	requests.Wait()
+	require.Len(t, host.visited, 1)
+
+	host.status = http.StatusNotFound
+	for i := range 500 {
+		_, err := e.Verify(t.Context(), k.First.replace(t, "CERT-", fmt.Sprint("CERT-", i)).request(t), now)
+		require.Error(t, err)
+	}
+	assert.Less(t, len(host.visited), 50)
+	accept(t, e, genuine)
+}
+
+func TestSNSSubscription(t *testing.T) {
+	k := knownAnswers(t, "aws-sns")[0]
+	bodies := readJSON[map[string]string](t, "testdata/sns-confirmations.json")
+	host := &fakeHost{body: k.Certificate}
+	e := withHost(t, k, host)
+
+	requireRefused(t, e, edit(t, post(bodies["genuine"]), "ConfirmSubscription", "Unsubscribe"), provider.ErrBadSignature)
+	requireRefused(t, e, post(bodies["elsewhere"]), provider.ErrBadHandshake)
+	require.Len(t, host.visited, 1, "only the certificate")
+
+	d := accept(t, e, post(bodies["genuine"]))
+	assert.Empty(t, d.Events)
+	assert.Equal(t, -1, d.Secret)
+	assert.Equal(t, "https://sns.ap-southeast-3.amazonaws.com/?Action=ConfirmSubscription&Token=confirmation-token", host.visited[1])
+
+	host.err = errors.New("connection refused")
+	_, err := e.Verify(t.Context(), post(bodies["genuine"]), now)
+	require.ErrorContains(t, err, "confirm the subscription")
+	assert.NotContains(t, err.Error(), "confirmation-token")
+}
+
+func TestSNSSubjectCannotMoveIntoTheID(t *testing.T) {
+	k := knownAnswers(t, "aws-sns")[0]
+	_, err := k.verify(t, k.First.replace(t, `,"Subject":"greeting"`, "").replace(t, "mid-1", `mid-1\nSubject\ngreeting`))
+	require.ErrorIs(t, err, provider.ErrContradiction)
+}

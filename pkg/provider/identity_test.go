@@ -1,0 +1,180 @@
+package provider_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/pkg/provider"
+)
+
+func digestOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+func TestEventID(t *testing.T) {
+	for _, c := range []struct{ rule, body, want string }{
+		{"json.id", `{"id":12345678901234567890123}`, "12345678901234567890123"},
+		{"json.id", `{"id":1.50}`, "1.50"},
+		{"json.id", "\uFEFF {\"id\":\"\\u00e9\"}", "é"},
+		{"json.id", `{"data":{"id":"inner"},"id":"outer"}`, "outer"},
+		{"json.a or json.b", `{"a":"","b":"second"}`, "second"},
+		{`json.a\.b.0`, `{"a.b":["dotted"]}`, "dotted"},
+		{"json.a*", `{"ab":"wild","a*":"plain"}`, "plain"},
+		{"form.id", "x=1&id=a+b%21", "a b!"},
+		{"{json.a}:{json.b}", `{"a":"x:y","b":"50%"}`, "x%3Ay:50%25"},
+		{"{json.a}:{json.b?}", `{"a":"x"}`, "x:"},
+
+		// An authentic request of another shape gets its digest.
+		{"json.id", `{"id":null}`, ""},
+		{"json.id", `{"id":{"a":1}}`, ""},
+		{"json.id", `text {"id":"not JSON"}`, ""},
+		{"json.id", ``, ""},
+		{"{json.a}:{json.b}", `{"a":"x"}`, ""},
+		{"{json.a?}:{json.b?}", `{}`, ""},
+	} {
+		e := mustNew(t, provider.Config{Settings: provider.Settings{Provider: "stripe", EventID: c.rule}, Secrets: secrets(testSecret)})
+		if c.want == "" {
+			c.want = digestOf(c.body)
+		}
+		assert.Equal(t, c.want, acceptOne(t, e, signBody(t, e, c.body)).ID, "%s of %s", c.rule, c.body)
+	}
+}
+
+func TestGitHubFingerprints(t *testing.T) {
+	e := source(t, "provider: github")
+	fingerprint := func(eventType, body string) []byte {
+		return acceptOne(t, e, sign(t, e, provider.Outgoing{ID: "a", Type: eventType, Body: []byte(body)})).Fingerprint
+	}
+	const push = `{"ref":"refs/heads/main"}`
+	require.NotNil(t, fingerprint("push", push))
+	assert.Equal(t, fingerprint("push", push), fingerprint("PUSH/", push), "respelling the type")
+	assert.NotEqual(t, fingerprint("create", push), fingerprint("delete", push), "real events that share a body")
+	assert.Nil(t, fingerprint("workflow_dispatch", `{"workflow":".github/workflows/ci.yml","ref":"main"}`))
+	assert.NotNil(t, fingerprint("workflow_dispatch", push), "a push under a type that may repeat")
+	assert.NotNil(t, fingerprint("workflow_dispatch", `{"action":"completed","workflow":{"id":1}}`), "a workflow_run likewise")
+}
+
+func TestReplayThatAddsAnIDHeader(t *testing.T) {
+	e := source(t, "provider: generic")
+	r := signBody(t, e, `{"id":"signed"}`)
+	original := acceptOne(t, e, r)
+	r.Header.Set("X-Event-Id", "forged")
+	require.NotNil(t, original.Fingerprint)
+	assert.Equal(t, original.Fingerprint, acceptOne(t, e, r).Fingerprint)
+	assert.Equal(t, 10*time.Minute, original.FingerprintTTL)
+}
+
+func TestNoFingerprintWhereTheIDIsSigned(t *testing.T) {
+	for _, name := range []string{"stripe", "standard-webhooks", "paystack", "adyen", "xendit"} {
+		preset, _ := provider.Lookup(name)
+		e := starter(t, preset)
+		assert.Nil(t, acceptOne(t, e, sign(t, e, provider.Outgoing{})).Fingerprint, name)
+	}
+	e := source(t, "{provider: stripe, event_id: header.X-Id}")
+	assert.NotNil(t, acceptOne(t, e, sign(t, e, provider.Outgoing{})).Fingerprint, "the source chose an unsigned ID")
+}
+
+func TestMailgunTokenFitsOneEventOfAnyType(t *testing.T) {
+	k := knownAnswers(t, "mailgun")[0]
+	forged := k.First.replace(t, "mg-same", "forged").replace(t, "delivered", "failed")
+	assert.Equal(t, k.mustVerify(t, k.First).Events[0].Fingerprint, k.mustVerify(t, forged).Events[0].Fingerprint)
+}
+
+func TestMidtransStatuses(t *testing.T) {
+	e := source(t, "provider: midtrans")
+	notify := func(code, status, fraud string) provider.Request {
+		return signBody(t, e, fmt.Sprintf(
+			`{"order_id":"o","transaction_id":"t","gross_amount":"10.00","status_code":%q,"transaction_status":%q,"fraud_status":%q}`, code, status, fraud))
+	}
+	seen := map[string]bool{}
+	for _, c := range []struct {
+		code, status, fraud string
+		mayRepeat           bool
+	}{
+		{"201", "pending", "accept", true},
+		{"201", "capture", "challenge", true},
+		{"200", "capture", "accept", false},
+		{"200", "settlement", "accept", false},
+		{"202", "deny", "accept", true},
+		{"407", "expire", "", true},
+		{"200", "cancel", "accept", true},
+		{"200", "partial_refund", "accept", true},
+	} {
+		event := acceptOne(t, e, notify(c.code, c.status, c.fraud))
+		assert.False(t, seen[event.ID], c)
+		assert.Equal(t, c.mayRepeat, event.Fingerprint == nil, c)
+		seen[event.ID] = true
+	}
+
+	pending := notify("201", "pending", "accept")
+	for _, claim := range []string{`"settlement"`, `"capture"`, `" Settlement"`, `"settle\u006dent"`} {
+		requireRefused(t, e, edit(t, pending, `"pending"`, claim), provider.ErrContradiction)
+	}
+	requireRefused(t, e, edit(t, notify("201", "capture", "challenge"), "challenge", "accept"), provider.ErrContradiction)
+	requireRefused(t, e, edit(t, edit(t, pending, `"o"`, `"o2"`), `"201"`, `"01"`), provider.ErrContradiction)
+}
+
+func TestAmbiguousBodies(t *testing.T) {
+	midtrans, adyen, duitku := source(t, "provider: midtrans"), source(t, "provider: adyen"), source(t, "provider: duitku")
+	for _, c := range []struct {
+		e        *provider.Endpoint
+		old, new string
+	}{
+		{midtrans, `"}`, `","gross_amount":"1.00"}`},
+		{midtrans, `"}`, `","GROSS_AMOUNT" : "1.00"}`},
+		{midtrans, `"}`, `","gross_\u0061mount":"1.00"}`},
+		{midtrans, `"}`, `","ſtatus_code":"201"}`},
+		{midtrans, `"}`, `","a":[{"b":1,"b":2}]}`},
+		{midtrans, `"}`, `"} {"gross_amount":"1.00"}`},
+		{midtrans, `"}`, `","a":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + "}"},
+		{midtrans, `"transaction_status"`, `"Transaction_Status"`},
+		{adyen, `"pspReference"`, `"OriginalReference":"forged","pspReference"`},
+		{adyen, `}]}`, `}],"notificationitems":[]}`},
+		{duitku, "&resultCode=00", "&resultCode=00&amount=1"},
+		{duitku, "&resultCode=00", "&resultCode=00&%61mount[]=1"},
+		{duitku, "&resultCode=00", "&resultCode=00;amount=1"},
+		{duitku, "&resultCode=00", "&ResultCode=00"},
+	} {
+		requireRefused(t, c.e, edit(t, sign(t, c.e, provider.Outgoing{}), c.old, c.new), provider.ErrAmbiguousBody)
+	}
+	accept(t, duitku, edit(t, sign(t, duitku, provider.Outgoing{}), "&resultCode=00", "&resultCode=00&productDetail=tea;milk"))
+	accept(t, midtrans, edit(t, sign(t, midtrans, provider.Outgoing{}), `"}`, `","a":[{"b":"b"},{"b":"\":{\\"}],"b":{"a":1}}`))
+}
+
+func TestBatches(t *testing.T) {
+	line := source(t, "provider: line")
+	signed := func(body string) provider.Request {
+		return post(body, "X-Line-Signature: "+base64MAC(body))
+	}
+	empty := accept(t, line, signed(`{"events":[]}`))
+	assert.Empty(t, empty.Events)
+	assert.Equal(t, 200, empty.Reply.Status)
+
+	assert.Equal(t, []string{"a", digestOf("7"), digestOf(`{"x":1}`)}, ids(accept(t, line, signed(`{"events":[{"webhookEventId":"a"}, 7 ,{"x":1}]}`))))
+	for _, body := range []string{`{"other":1}`, `{"events":[{"webhookEventId":"a"},{"cut`} {
+		assert.Equal(t, body, string(acceptOne(t, line, signed(body)).Body), "what is no batch is kept whole")
+	}
+}
+
+func TestEveryAdyenItemIsVerified(t *testing.T) {
+	e := source(t, "provider: adyen")
+	item := string(acceptOne(t, e, sign(t, e, provider.Outgoing{ID: "a"})).Body)
+	batch := func(items ...string) provider.Request {
+		return post(`{"notificationItems":[` + strings.Join(items, ",") + `]}`)
+	}
+	assert.Len(t, accept(t, e, batch(item, item)).Events, 2)
+	requireRefused(t, e, batch(item, strings.Replace(item, "2000", "1", 1)), provider.ErrBadSignature)
+	requireRefused(t, e, batch(item, "{}"), provider.ErrMissingSignature)
+	requireRefused(t, e, batch(), provider.ErrMissingSignature)
+	requireRefused(t, e, batch(strings.Repeat(item+",", 1000)+item), provider.ErrMalformedSignature)
+}
+
+func TestTwitchRevocationIsNotANotification(t *testing.T) {
+	e := source(t, "provider: twitch")
+	r := signBody(t, e, `{"subscription":{"type":"channel.follow","status":"authorization_revoked"}}`)
+	assert.Equal(t, "revocation.channel.follow", acceptOne(t, e, r).Type)
+}

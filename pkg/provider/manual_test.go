@@ -1,0 +1,125 @@
+package provider
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+//go:generate go test -run TestProvidersPageIsCurrent -update
+
+var update = flag.Bool("update", false, "rewrite docs/providers.md")
+
+const providersPage = "../../docs/providers.md"
+
+func TestProvidersPageIsCurrent(t *testing.T) {
+	want := renderProvidersPage()
+	if *update {
+		require.NoError(t, os.WriteFile(providersPage, []byte(want), 0o644))
+	}
+	got, err := os.ReadFile(providersPage)
+	require.NoError(t, err)
+	require.True(t, want == strings.ReplaceAll(string(got), "\r\n", "\n"), "docs/providers.md is stale; run `go generate ./pkg/provider`")
+}
+
+const providersIntroduction = `<!-- Generated from pkg/provider/presets by "go generate ./pkg/provider". Do not edit. -->
+
+# Providers
+
+Doorsill has %d presets. Name one in a source, or describe another provider with a [custom scheme](custom-schemes.md),
+which also explains the notation below. If a real request is refused, [doorsill verify](verify.md) says why.
+
+` + "```yaml" + `
+sources:
+  shop:                # POST /webhooks/shop
+    provider: shopify
+    secrets: [{env: SHOPIFY_SECRET}]
+` + "```" + `
+
+- **Reply within** is how long the provider waits. **Retries for** is how long Doorsill can be unreachable before
+  an event is lost. A dash means that the figure is not known. A retry is a duplicate only within
+  ` + "`stream.dedupe_window`" + `, so raise that for a provider that retries for longer.
+- **Evidence** is the best that the scheme was checked against. Every preset also has a known answer computed without
+  Doorsill's code. None has been tested against the live service, and dashboards' menus change.
+- When a part of an event's ID is missing, the SHA-256 of the event's bytes is its ID.
+
+| Preset | Signature | Reply within | Retries for | Evidence |
+|---|---|---|---|---|
+`
+
+func renderProvidersPage() string {
+	var page strings.Builder
+	presets := Presets()
+	fmt.Fprintf(&page, providersIntroduction, len(presets))
+	for _, p := range presets {
+		fmt.Fprintf(&page, "| [%s](#%[1]s) | %s | %s | %s | %s |\n", p.Name, p.Summary, cmp.Or(p.Deadline, "-"), cmp.Or(p.Retries, "-"), p.Evidence)
+	}
+	for _, p := range presets {
+		renderPreset(&page, p)
+	}
+	return page.String()
+}
+
+func renderPreset(page *strings.Builder, p Preset) {
+	fmt.Fprintf(page, "\n## %s\n\n%s.", p.Name, p.Title)
+	for _, note := range p.Notes {
+		page.WriteString(" " + note)
+	}
+	page.WriteString("\n\n")
+	item := func(label, separator string, texts ...string) {
+		if text := strings.Join(slices.Compact(texts), separator); text != "" {
+			fmt.Fprintf(page, "- **%s:** %s\n", label, text)
+		}
+	}
+
+	e, s := must(p.example()), p.scheme
+	item("Secret", "", p.SecretHint)
+	if p.NeedsPublicURL {
+		item("Needs", "", "`public_url`, exactly as given to the provider")
+	}
+	var signatures, texts []string
+	for _, v := range e.verifiers {
+		signatures = append(signatures, code(v.signature.source+": "+v.signatureShape()))
+		if text := code(v.source.Signed); text != "" && !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	item("Signature", " or ", signatures...)
+	item("Signed text", " or ", texts...)
+	if s.Batch != nil {
+		item("Events", "", "one for each item of "+code(s.Batch.Path))
+	}
+	ids, types := []string{code(cmp.Or(s.EventID, defaultEventID))}, []string{code(cmp.Or(s.EventType, defaultEventType))}
+	for _, c := range s.Cases {
+		if c.EventID != "" {
+			ids = append(ids, code(c.EventID)+" when "+code(c.When))
+		}
+		if c.EventType != "" {
+			types = append(types, code(c.EventType)+" when "+code(c.When))
+		}
+	}
+	item("Event ID", "; ", ids...)
+	item("Event type", "; ", types...)
+	var handshakes []string
+	for _, h := range s.Handshakes {
+		handshakes = append(handshakes, code(h.When))
+	}
+	item("Answered, not stored", "; ", handshakes...)
+	if s.Reply != nil {
+		item("Reply", "", strings.TrimSpace(fmt.Sprint(s.Reply.orOK().Status, " ", code(s.Reply.Body))))
+	}
+	item("Not protected", " ", e.Protection().NotCovered...)
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + strings.ReplaceAll(text, "\n", `\n`) + "`"
+}
