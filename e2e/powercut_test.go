@@ -1,0 +1,23 @@
+//go:build slow
+
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/doorsilltest"
+)
+
+func TestAcknowledgedEventsSurviveAPowerCut(t *testing.T) {
+	g := doorsilltest.Prepare(t, presetsConfig("stripe"))
+	disk := doorsilltest.NewDisk(t, filepath.Join(g.Dir, "data"), 1<<30)
+	require.NoError(t, g.Start())
+
+	assertSurvives(t, g, func() {
+		g.Kill()
+		disk.PowerCut()
+	})
+}
