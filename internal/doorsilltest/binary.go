@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+
+	"golang.org/x/mod/module"
 )
 
 // Root returns the root of the repository.
@@ -33,7 +35,9 @@ func Build(pkg string) (string, error) {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
 		}
-		return filepath.Join(dir, filepath.Base(pkg)), nil
+		// The go command leaves a major version, such as /v2, out of the name.
+		name, _, _ := module.SplitPathVersion(pkg)
+		return filepath.Join(dir, filepath.Base(name)), nil
 	}))
 	return build.(func() (string, error))()
 }

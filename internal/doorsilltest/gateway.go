@@ -3,22 +3,17 @@ package doorsilltest
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/doorsill/doorsill/internal/broker"
 	"github.com/doorsill/doorsill/internal/config"
 )
-
-const readyTimeout = time.Minute
 
 // Gateway is a folder with a config, and the `doorsill serve` that runs in it.
 type Gateway struct {
@@ -82,28 +77,15 @@ func (g *Gateway) Start() error {
 
 // WaitReady waits until /readyz answers 200.
 func (g *Gateway) WaitReady() error {
-	for deadline := time.Now().Add(readyTimeout); time.Now().Before(deadline); {
-		if status, _ := g.Admin("/readyz"); status == http.StatusOK {
-			return nil
-		}
-		select {
-		case <-g.Exited():
-			return fmt.Errorf("doorsill serve exited: %w\n%s", g.Wait(), g.Log())
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
-	return fmt.Errorf("doorsill serve is not ready after %s:\n%s", readyTimeout, g.Log())
+	return g.waitUntil("doorsill serve", func() bool {
+		status, _ := g.Admin("/readyz")
+		return status == http.StatusOK
+	})
 }
 
 // Admin gets a path of the admin port. The status is 0 if nothing answered.
 func (g *Gateway) Admin(path string) (status int, body string) {
-	response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + g.AdminAddress + path)
-	if err != nil {
-		return 0, ""
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(text)
+	return get("http://" + g.AdminAddress + path)
 }
 
 // URL returns where a source's webhooks go.
@@ -121,9 +103,5 @@ func (g *Gateway) JetStream() (jetstream.JetStream, error) {
 	if err != nil {
 		return nil, err
 	}
-	nc, err := nats.Connect(access.AdminURL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
-	if err != nil {
-		return nil, err
-	}
-	return jetstream.New(nc)
+	return connect(access.AdminURL())
 }
