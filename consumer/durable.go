@@ -30,7 +30,7 @@ type durable struct {
 // the stream of events can already be sent some.
 func (w *worker) durables() []durable {
 	return []durable{
-		{stream: stream.Redeliveries, filter: stream.Filter{stream.RedeliveryPrefix + w.config.Name + ".*"}},
+		{stream: stream.Redeliveries, filter: stream.Filter{stream.RedeliveryPrefix + w.config.Name + ".>"}},
 		{stream: stream.Events, filter: w.mux.filter(), startAt: w.config.StartAt},
 	}
 }

@@ -69,7 +69,7 @@ func (j *job) parse(consumer, streamName string) (err error) {
 	}
 	if err != nil {
 		if j.Key == "" {
-			j.Key = stream.ClaimKey(consumer, strconv.FormatUint(j.Seq, 10))
+			j.Key = stream.MalformedKey(consumer, j.Seq)
 		}
 		return fmt.Errorf("%w (subject %s)", err, j.message.Subject)
 	}

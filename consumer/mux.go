@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -40,9 +41,9 @@ func NewMux() *Mux { return &Mux{} }
 // An event goes to one handler. Where several patterns match, the first token
 // in which they differ decides: a name beats "*", which beats ">".
 //
-// Handle panics if pattern fails [CheckPattern] or has a handler already.
+// Handle panics if no event could match pattern, or it has a handler already.
 func (m *Mux) Handle(pattern string, handler Handler) {
-	if err := CheckPattern(pattern); err != nil {
+	if err := checkPattern(pattern); err != nil {
 		panic("consumer: " + err.Error())
 	}
 	if handler == nil {
@@ -94,14 +95,26 @@ func (m *Mux) filter() stream.Filter {
 	return filter.Minimal()
 }
 
+// Pattern returns the pattern for a source and a type as its provider spells
+// it, such as "orders/create", with any wildcards left as they are. Empty means
+// any. Use it for configuration, where [Mux.Handle] should not panic.
+func Pattern(source, eventType string) (string, error) {
+	parts := strings.FieldsFunc(cmp.Or(eventType, ">"), func(r rune) bool { return strings.ContainsRune("./:", r) })
+	for i, part := range parts {
+		if !strings.ContainsAny(part, "*>") {
+			parts[i] = event.TypeTokens(part)
+		}
+	}
+	pattern := cmp.Or(source, "*") + "." + strings.Join(parts, ".")
+	return pattern, checkPattern(pattern)
+}
+
 var patternSyntax = regexp.MustCompile(`^(([\w-]+|\*)\.)+([\w-]+|\*|>)$|^>$`)
 
-// CheckPattern returns an error if no event could ever match pattern. Use it on
-// patterns that come from configuration.
-func CheckPattern(pattern string) error {
+func checkPattern(pattern string) error {
 	const maxBytes = 300 // a source's name and a type
 	if len(pattern) > maxBytes || !patternSyntax.MatchString(pattern) {
-		return fmt.Errorf(`pattern %q can match no event; write "<source>.<type>" with dots between the parts of the type, such as "shopify.orders.create" or "stripe.>"`, pattern)
+		return fmt.Errorf(`pattern %q can match no event; write "<source>.<type>" with dots between the parts, of which a wildcard is a whole one, such as "shopify.orders.create" or "stripe.>"`, pattern)
 	}
 	return nil
 }

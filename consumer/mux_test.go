@@ -46,13 +46,24 @@ func TestHandleRefusesMistakes(t *testing.T) {
 	assert.Panics(t, func() { workertest.All(workertest.Succeed).Handle(">", workertest.Succeed) })
 }
 
+func TestPatternTakesAProvidersSpelling(t *testing.T) {
+	for eventType, want := range map[string]string{"": "*.>", "orders/create": "*.orders.create", "Push Hook": "*.Push_Hook", "invoice.*": "*.invoice.*"} {
+		pattern, err := consumer.Pattern("", eventType)
+		require.NoError(t, err)
+		assert.Equal(t, want, pattern)
+	}
+	for _, eventType := range []string{"invoice*", ">.paid", "..."} {
+		_, err := consumer.Pattern("shop", eventType)
+		assert.ErrorContains(t, err, "can match no event")
+	}
+}
+
 func FuzzEveryEventHasAPattern(f *testing.F) {
 	for _, seed := range []string{"", "invoice.paid", "a/b:c", "*.>", "é \x00"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, eventType string) {
 		e := consumertest.Event("shop", eventType, "")
-		require.NoError(t, consumer.CheckPattern(e.Route()))
 		mux := consumer.NewMux()
 		mux.Handle(e.Route(), workertest.Succeed)
 		assert.Equal(t, consumer.Done, consumer.Try(t.Context(), consumer.Config{}, mux, e).Outcome)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,6 +21,12 @@ func ClaimKey(consumer, eventKey string) string {
 	var digits [32]byte
 	hex.Encode(digits[:], digest[:16])
 	return consumer + "." + string(digits[:])
+}
+
+// MalformedKey stands in for the [ClaimKey] of a message in [Events] that breaks
+// the wire contract, and so has no ID. No event's key is a bare number.
+func MalformedKey(consumer string, seq uint64) string {
+	return ClaimKey(consumer, strconv.FormatUint(seq, 10))
 }
 
 // ClaimState is how far a consumer has got with an event.
