@@ -1,0 +1,105 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+const (
+	// Bulk work goes in chunks of at most this many messages, or about this size.
+	chunkMessages = 500
+	chunkBytes    = 4 << 20
+	chunkTimeout  = 30 * time.Second
+	// How many of a chunk's requests are under way at once.
+	chunkRequests = 32
+)
+
+// inChunks calls work with the messages, up to size at a time.
+func inChunks(messages iter.Seq2[*jetstream.RawStreamMsg, error], size int, work func([]*jetstream.RawStreamMsg) error) error {
+	var chunk []*jetstream.RawStreamMsg
+	bytes := 0
+	for message, err := range messages {
+		if err != nil {
+			return err
+		}
+		chunk, bytes = append(chunk, message), bytes+len(message.Data)
+		if len(chunk) < size && bytes < chunkBytes {
+			continue
+		}
+		if err := work(chunk); err != nil {
+			return err
+		}
+		chunk, bytes = nil, 0
+	}
+	if len(chunk) == 0 {
+		return nil
+	}
+	return work(chunk)
+}
+
+// overlapped makes a request for each of n items, several at once.
+func overlapped(n int, request func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(chunkRequests)
+	for i := range n {
+		group.Go(func() error { return request(i) })
+	}
+	return group.Wait()
+}
+
+// redeliverer sends the redeliveries of one retry or replay.
+type redeliverer struct {
+	ops        *Ops
+	publisher  *stream.Publisher
+	generation int64
+	takes      map[string]bool // consumers known to take redeliveries
+}
+
+// newRedeliverer takes the generation from the broker's time in info.
+func (o *Ops) newRedeliverer(ctx context.Context, info *jetstream.StreamInfo) (*redeliverer, error) {
+	publisher, err := stream.NewPublisher(ctx, o.js.Conn(), stream.Redeliveries)
+	if err != nil {
+		return nil, err
+	}
+	return &redeliverer{ops: o, publisher: publisher, generation: info.TimeStamp.UnixMicro(), takes: map[string]bool{}}, nil
+}
+
+func (r *redeliverer) close() { r.publisher.Close() }
+
+// check refuses to send where nobody would ever read.
+func (r *redeliverer) check(ctx context.Context, consumer string) error {
+	if r.takes[consumer] {
+		return nil
+	}
+	durable, err := r.ops.redeliveryDurable(ctx, consumer)
+	if err == nil && durable == nil {
+		err = fmt.Errorf("consumer %s is removed, or does not read %s; start a worker that does, or choose another consumer", consumer, stream.Redeliveries)
+	}
+	r.takes[consumer] = err == nil
+	return err
+}
+
+// send returns once the copies are on disk.
+func (r *redeliverer) send(ctx context.Context, copies []stream.Copy, force bool) error {
+	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
+	defer cancel()
+	messages := make([]*nats.Msg, len(copies))
+	for i, c := range copies {
+		if err := r.check(ctx, c.Consumer()); err != nil {
+			return err
+		}
+		messages[i] = stream.Redelivery{Copy: c, Generation: r.generation, Force: force}.Message()
+	}
+	if _, err := r.publisher.Publish(ctx, messages...); err != nil {
+		return fmt.Errorf("store redeliveries: %w", err)
+	}
+	return nil
+}

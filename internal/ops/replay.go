@@ -1,0 +1,131 @@
+package ops
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// Replay says which stored events to send to one consumer again. Only those
+// that the consumer's filter takes are sent.
+type Replay struct {
+	Consumer string
+	// Source and Type are as [consumer.Pattern] takes them.
+	Source, Type string
+	// Since and Until bound the time at which an event was stored. Zero is open.
+	Since, Until time.Time
+	// Seq, unless zero, selects one event.
+	Seq uint64
+	// Force also sends the events that are done.
+	Force bool
+	// DryRun only counts.
+	DryRun bool
+	// Rate is the most events to send a second. Zero is no limit.
+	Rate int
+}
+
+// Replayed counts the events of a replay.
+type Replayed struct {
+	Sent int `json:"sent"`
+	// Done counts those that the consumer had handled: with Force they are among
+	// Sent, and without it they were skipped.
+	Done int `json:"done"`
+}
+
+// Replay sends events to a consumer again. Beside an error, it returns how far
+// it got.
+func (o *Ops) Replay(ctx context.Context, replay Replay) (counts Replayed, err error) {
+	pattern, err := consumer.Pattern(replay.Source, replay.Type)
+	if err != nil {
+		return counts, err
+	}
+	durable, err := o.durable(ctx, replay.Consumer)
+	if err != nil {
+		return counts, err
+	}
+	claims, err := o.stream(ctx, stream.BucketStream(stream.ClaimBucket))
+	if err != nil {
+		return counts, err
+	}
+	redeliverer, err := o.newRedeliverer(ctx, claims.CachedInfo())
+	if err != nil {
+		return counts, err
+	}
+	defer redeliverer.close()
+	if err := redeliverer.check(ctx, replay.Consumer); err != nil {
+		return counts, err
+	}
+
+	size, limiter := chunkMessages, rate.NewLimiter(rate.Inf, 0)
+	if replay.Rate > 0 && !replay.DryRun {
+		size = min(max(replay.Rate/10, 1), chunkMessages)
+		limiter = rate.NewLimiter(rate.Limit(replay.Rate), size)
+	}
+	err = inChunks(o.scanReplay(ctx, replay, pattern, stream.FilterOf(durable.Config)), size, func(chunk []*jetstream.RawStreamMsg) error {
+		copies, done, err := copiesToSend(ctx, claims, replay, chunk)
+		if err == nil {
+			err = limiter.WaitN(ctx, len(copies))
+		}
+		if err == nil && !replay.DryRun {
+			err = redeliverer.send(ctx, copies, replay.Force)
+		}
+		if err == nil {
+			counts.Sent, counts.Done = counts.Sent+len(copies), counts.Done+done
+		}
+		return err
+	})
+	return counts, err
+}
+
+func (o *Ops) scanReplay(ctx context.Context, replay Replay, pattern string, takes stream.Filter) iter.Seq2[*jetstream.RawStreamMsg, error] {
+	which := selection{subjects: []string{event.SubjectPrefix + pattern}, fromSeq: replay.Seq, since: replay.Since, headersOnly: replay.DryRun}
+	isPast := func(m *jetstream.RawStreamMsg) bool {
+		return replay.Seq > 0 && m.Sequence > replay.Seq || !replay.Until.IsZero() && m.Time.After(replay.Until)
+	}
+	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
+		for message, err := range o.scan(ctx, stream.Events, which) {
+			if err == nil && isPast(message) {
+				return
+			}
+			if (err != nil || takes.Covers(message.Subject)) && !yield(message, err) {
+				return
+			}
+		}
+	}
+}
+
+// copiesToSend also counts the events that are done. The worker would skip them
+// too, but only after they had been stored a second time.
+func copiesToSend(ctx context.Context, claims jetstream.Stream, replay Replay, chunk []*jetstream.RawStreamMsg) (copies []stream.Copy, done int, err error) {
+	keys, states := make([]string, len(chunk)), make([]stream.ClaimState, len(chunk))
+	err = overlapped(len(chunk), func(i int) error {
+		keys[i] = claimKey(replay.Consumer, storedEvent(chunk[i]))
+		claim, err := stream.ReadClaim(ctx, claims, keys[i])
+		states[i] = claim.State
+		return err
+	})
+	for i, message := range chunk {
+		if states[i] == stream.ClaimDone {
+			done++
+		}
+		if states[i] != stream.ClaimDone || replay.Force {
+			copies = append(copies, stream.Copy{Key: keys[i], Seq: message.Sequence, Header: message.Header, Body: message.Data})
+		}
+	}
+	return copies, done, err
+}
+
+// claimKey also gives the key of a malformed message, which has no ID.
+func claimKey(consumer string, e *event.Event) string {
+	if e.ID == "" {
+		return stream.MalformedKey(consumer, e.Seq)
+	}
+	return stream.ClaimKey(consumer, e.Key())
+}
