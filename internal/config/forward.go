@@ -1,23 +1,122 @@
 package config
 
 import (
-	"net/url"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/consumer/forward"
+	"github.com/doorsill/doorsill/pkg/provider"
+	"github.com/doorsill/doorsill/pkg/stream"
 )
 
-// Forward is one entry of `forward`.
+// DefaultForwardTimeout is how long an app has to answer, as long as the most
+// patient providers give it.
+const DefaultForwardTimeout = 30 * time.Second
+
+// Forward is one entry of `forward`. Its name is that of its consumer.
 type Forward struct {
-	URL         string        `yaml:"url"`
-	Sources     []string      `yaml:"sources"`
-	Types       []string      `yaml:"types"`
+	URL string `yaml:"url"`
+	// Sources and Types select the events. Empty means all.
+	Sources []string `yaml:"sources"`
+	Types   []string `yaml:"types"`
+	// Secrets, if any, sign by Standard Webhooks and not as the provider would.
 	Secrets     []Secret      `yaml:"secrets"`
 	Timeout     time.Duration `yaml:"timeout"`
 	Concurrency int           `yaml:"concurrency"`
+	MaxAttempts int           `yaml:"max_attempts"`
+	StartAt     time.Time     `yaml:"start_at"`
 }
 
 func (c *Config) validateForward(p *problems, name string) {
-	field, forward := "forward."+name, c.Forward[name]
-	target, err := url.Parse(forward.URL)
-	p.require(err == nil && target.Host != "" && (target.Scheme == "http" || target.Scheme == "https"), field+".url", "write a URL such as http://127.0.0.1:3000/webhooks")
-	p.secrets(field+".secrets", forward.Secrets)
+	field, f := "forward."+name, c.Forward[name]
+	p.require(stream.ValidConsumer(name), field, "a forwarder's name is up to 64 letters, digits, dashes and underscores, such as app")
+	_, err := forward.ParseURL(f.URL)
+	p.require(err == nil, field+".url", "%v", err)
+	for i, source := range f.Sources {
+		_, known := c.Sources[source]
+		p.require(known, fmt.Sprintf("%s.sources[%d]", field, i), "there is no source %q; add it under sources, or take it out here", source)
+	}
+	for i, eventType := range f.Types {
+		_, err := consumer.Pattern("", eventType)
+		p.require(err == nil && eventType != "", fmt.Sprintf("%s.types[%d]", field, i), `write a type such as invoice.paid, in which "*" may stand for one whole part and a final ">" for the rest`)
+	}
+	for key, length := range map[string]int{".sources": len(f.Sources), ".types": len(f.Types), ".secrets": len(f.Secrets)} {
+		_, listed := p.origin.lines[field+key]
+		p.require(!listed || length > 0, field+key, "the list is empty; fill it in, or remove the key")
+	}
+	p.secrets(field+".secrets", f.Secrets)
+	p.require(f.Timeout >= 0, field+".timeout", "write a duration such as 30s")
+	p.require(f.Concurrency >= 0, field+".concurrency", "write a number from 1")
+	p.require(f.MaxAttempts >= 0, field+".max_attempts", "write a number from 1")
+}
+
+// Patterns returns the patterns of the events that a valid entry selects.
+func (f Forward) Patterns() (patterns []string) {
+	orAny := func(list []string) []string {
+		if len(list) == 0 {
+			return []string{""}
+		}
+		return list
+	}
+	for _, source := range orAny(f.Sources) {
+		for _, eventType := range orAny(f.Types) {
+			pattern, _ := consumer.Pattern(source, eventType)
+			patterns = append(patterns, pattern)
+		}
+	}
+	return stream.Filter(patterns).Minimal()
+}
+
+// Consumer returns the settings of the consumer with the given name.
+func (f Forward) Consumer(name string) consumer.Config {
+	return consumer.Config{
+		Name: name, Concurrency: f.Concurrency, MaxAttempts: f.MaxAttempts, StartAt: f.StartAt,
+		Timeout: cmp.Or(f.Timeout, DefaultForwardTimeout),
+		Narrow:  true, // the config says exactly what the app takes
+	}
+}
+
+// ForwardEndpoints reads the forwarders' own secrets, and returns the signer of
+// each that has any. Each of the others must be able to sign as its sources'
+// providers would; a source whose own secrets fail is not reported again here.
+func (c *Config) ForwardEndpoints() (map[string]*provider.Endpoint, error) {
+	p, endpoints := &problems{origin: &c.origin}, map[string]*provider.Endpoint{}
+	for _, name := range slices.Sorted(maps.Keys(c.Forward)) {
+		field, f := "forward."+name, c.Forward[name]
+		if len(f.Secrets) > 0 {
+			var err error
+			endpoints[name], err = c.standardWebhooks(field, f.Secrets)
+			p.errs = append(p.errs, err)
+			continue
+		}
+		sources := f.Sources
+		if len(sources) == 0 {
+			sources = c.SourceNames()
+		}
+		for _, source := range sources {
+			endpoint, err := c.Endpoint(source)
+			p.require(err != nil || endpoint.CanSign(), field,
+				"only the provider has the private key that signs for source %s; give this forwarder secrets to sign by Standard Webhooks, or leave that source out", source)
+		}
+	}
+	return endpoints, p.err()
+}
+
+func (c *Config) standardWebhooks(field string, listed []Secret) (*provider.Endpoint, error) {
+	secrets, err := c.readSecrets(field+".secrets", listed)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := provider.New(provider.Config{Settings: provider.Settings{Provider: "standard-webhooks"}, Secrets: secrets})
+	if err != nil {
+		return nil, c.origin.providerError(field, err)
+	}
+	if !endpoint.CanSign() {
+		return nil, c.Errorf(field+".secrets", "a public key cannot sign; give a secret that begins whsec_")
+	}
+	return endpoint, nil
 }

@@ -1,0 +1,50 @@
+package config_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const forwardSources = `sources:
+  shop: {provider: shopify, secrets: [{value: a-secret-of-the-shop}]}
+  chat: {provider: discord, secrets: [{value: d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a}]}
+forward:
+  app: `
+
+func TestForwardMistakes(t *testing.T) {
+	for entry, want := range map[string]string{
+		`{url: "localhost:3000"}`:                     ":5: forward.app.url: write a URL",
+		`{url: "http://a", sources: [shpo]}`:          `forward.app.sources[0]: there is no source "shpo"`,
+		`{url: "http://a", sources: []}`:              "forward.app.sources: the list is empty",
+		`{url: "http://a", types: [paid, "orders*"]}`: "forward.app.types[1]: write a type",
+		`{url: "http://a", concurrency: -1}`:          "forward.app.concurrency",
+	} {
+		_, err := load(t, forwardSources+entry)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestForwardPatterns(t *testing.T) {
+	for entry, want := range map[string][]string{
+		`{url: "http://a"}`:                                                    {"*.>"},
+		`{url: "http://a", sources: [shop, shop]}`:                             {"shop.>"},
+		`{url: "http://a", types: [orders/create, "orders/*"]}`:                {"*.orders.*"},
+		`{url: "http://a", sources: [shop, chat], types: ["app/uninstalled"]}`: {"chat.app.uninstalled", "shop.app.uninstalled"},
+	} {
+		assert.Equal(t, want, mustLoad(t, forwardSources+entry).Forward["app"].Patterns())
+	}
+}
+
+func TestAForwarderMustBeAbleToSign(t *testing.T) {
+	_, err := mustLoad(t, forwardSources+`{url: "http://a"}`).ForwardEndpoints()
+	require.ErrorContains(t, err, "only the provider has the private key that signs for source chat")
+
+	_, err = mustLoad(t, forwardSources+`{url: "http://a", sources: [shop]}`).ForwardEndpoints()
+	require.NoError(t, err)
+
+	endpoints, err := mustLoad(t, forwardSources+`{url: "http://a", secrets: [{value: whsec_Zm9yd2FyZGVyLXRlc3Qtc2VjcmV0LTAx}]}`).ForwardEndpoints()
+	require.NoError(t, err)
+	assert.Equal(t, "standard-webhooks", endpoints["app"].Name())
+}
