@@ -1,0 +1,88 @@
+// Payments is a worker that credits orders in PostgreSQL from Midtrans and
+// Stripe events, exactly once. README.md says how to run it.
+package main
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/nats-io/nats.go"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/consumer/sqlinbox"
+)
+
+//go:embed schema.sql
+var schema string
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Getenv)
+	stop()
+	if err != nil {
+		slog.Error("payments stopped", "error", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, getenv func(string) string) error {
+	if getenv("NATS_URL") == "" || getenv("DATABASE_URL") == "" {
+		return errors.New("set NATS_URL, which `doorsill env` prints, and DATABASE_URL")
+	}
+	db, err := sql.Open("pgx", getenv("DATABASE_URL"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	db.SetMaxIdleConns(consumer.DefaultConcurrency)
+
+	mux, err := setUp(ctx, db, midtrans{
+		apiURL:     cmp.Or(getenv("MIDTRANS_API_URL"), "https://api.sandbox.midtrans.com"),
+		serverKey:  getenv("MIDTRANS_SERVER_KEY"),
+		merchantID: getenv("MIDTRANS_MERCHANT_ID"),
+	})
+	if err != nil {
+		return err
+	}
+	nc, err := nats.Connect(getenv("NATS_URL"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1))
+	if err != nil {
+		return errors.New("NATS_URL is not a broker's URL; take it from `doorsill env`")
+	}
+	defer nc.Close()
+	return consumer.Run(ctx, nc, consumer.Config{Name: "payments"}, mux)
+}
+
+// setUp creates the tables and returns the handlers, for sources that are named
+// "stripe" and "midtrans".
+func setUp(ctx context.Context, db *sql.DB, m midtrans) (*consumer.Mux, error) {
+	if (m.serverKey == "") != (m.merchantID == "") {
+		return nil, errors.New("set both MIDTRANS_SERVER_KEY and MIDTRANS_MERCHANT_ID, or neither")
+	}
+	inbox := sqlinbox.New(db, sqlinbox.Postgres)
+	if err := inbox.Migrate(ctx); err != nil {
+		return nil, err
+	}
+	// The lock lets several workers start at once.
+	if _, err := db.ExecContext(ctx, "SELECT pg_advisory_xact_lock(hashtext('payments'));"+schema); err != nil {
+		return nil, fmt.Errorf("create the tables: %w", err)
+	}
+
+	mux := consumer.NewMux()
+	mux.Handle("stripe.payment_intent.succeeded", inbox.Handler(stripePaid))
+	mux.Handle("stripe.charge.refunded", inbox.Handler(stripeRefunded))
+	if m.serverKey == "" {
+		slog.Warn("MIDTRANS_SERVER_KEY is not set, so only Stripe's events are handled")
+	} else {
+		mux.Handle("midtrans.>", inbox.Handler(m.handle))
+	}
+	return mux, nil
+}

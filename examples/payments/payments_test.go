@@ -1,0 +1,222 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"pgregory.net/rapid"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/consumer/consumertest"
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	goleak.VerifyTestMain(m)
+}
+
+const price = 10071_00
+
+type fields map[string]any
+
+// shop is the worker's database, and a stand-in for Midtrans's status API.
+type shop struct {
+	db           *sql.DB
+	databaseURL  string
+	midtrans     midtrans
+	worker       *consumertest.Worker
+	transactions sync.Map // ID -> JSON
+}
+
+func newShop(t *testing.T) *shop {
+	s := &shop{}
+	s.db, s.databaseURL = pgtest.New(t).Open(t)
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /v2/{id}/status", func(w http.ResponseWriter, r *http.Request) {
+		body, known := s.transactions.Load(r.PathValue("id"))
+		if key, _, _ := r.BasicAuth(); key != "server-key" || !known {
+			body = `{"status_code":"404"}`
+		}
+		fmt.Fprint(w, body)
+	})
+	api := httptest.NewServer(routes)
+	t.Cleanup(api.Close)
+
+	s.midtrans = midtrans{apiURL: api.URL, serverKey: "server-key", merchantID: "G1"}
+	mux, err := setUp(t.Context(), s.db, s.midtrans)
+	require.NoError(t, err)
+	s.worker = consumertest.NewWorker(consumer.Config{}, mux)
+	return s
+}
+
+func (s *shop) newOrder(t require.TestingT) string {
+	id := rand.Text()
+	_, err := s.db.ExecContext(context.Background(), "INSERT INTO orders VALUES ($1, $2, 'IDR')", id, price)
+	require.NoError(t, err)
+	return id
+}
+
+func (s *shop) entries(t require.TestingT, order string) (amounts []int64) {
+	var list []byte
+	err := s.db.QueryRowContext(context.Background(), "SELECT coalesce(json_agg(amount ORDER BY entry), '[]') FROM ledger WHERE order_id = $1", order).Scan(&list)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(list, &amounts))
+	return amounts
+}
+
+// notification returns what Midtrans would send about one attempt to pay.
+func notification(order, attempt, status string, changes fields) *event.Event {
+	body := fields{"transaction_id": order + attempt, "order_id": order, "merchant_id": "G1", "transaction_status": status, "gross_amount": "10071.00"}
+	maps.Copy(body, changes)
+	encoded, _ := json.Marshal(body)
+	return consumertest.Event("midtrans", status, string(encoded))
+}
+
+// happen also changes what the status API says.
+func (s *shop) happen(order, attempt, status string, changes fields) *event.Event {
+	e := notification(order, attempt, status, changes)
+	s.transactions.Store(order+attempt, string(e.Body))
+	return e
+}
+
+func (s *shop) handle(t require.TestingT, events ...*event.Event) {
+	for _, e := range events {
+		require.NoError(t, s.worker.Deliver(context.Background(), e).Err)
+	}
+}
+
+func stripeEvent(eventType, order string, object fields) *event.Event {
+	maps.Copy(object, fields{"currency": "idr", "metadata": fields{"order_id": order}})
+	encoded, _ := json.Marshal(fields{"data": fields{"object": object}})
+	return consumertest.Event("stripe", eventType, string(encoded))
+}
+
+func TestPayments(t *testing.T) {
+	s := newShop(t)
+	for name, c := range map[string]struct {
+		play func(t *testing.T, order string)
+		want []int64
+	}{
+		"capture and settlement are one payment": {func(t *testing.T, o string) {
+			var both sync.WaitGroup
+			for _, e := range []*event.Event{s.happen(o, "A", "capture", nil), s.happen(o, "A", "settlement", nil)} {
+				both.Go(func() { assert.NoError(t, s.worker.Deliver(t.Context(), e).Err) })
+			}
+			both.Wait()
+		}, []int64{price}},
+		"a late pending": {func(t *testing.T, o string) {
+			s.handle(t, s.happen(o, "A", "settlement", nil), notification(o, "A", "pending", nil))
+		}, []int64{price}},
+		"an earlier attempt expires": {func(t *testing.T, o string) {
+			s.handle(t, s.happen(o, "B", "settlement", nil), s.happen(o, "A", "expire", nil))
+		}, []int64{price}},
+		"a reversal": {func(t *testing.T, o string) {
+			s.handle(t, s.happen(o, "A", "settlement", nil))
+			s.handle(t, s.happen(o, "A", "deny", nil), notification(o, "A", "settlement", nil))
+		}, []int64{price, -price}},
+		"a challenged capture": {func(t *testing.T, o string) {
+			s.handle(t, s.happen(o, "A", "capture", fields{"fraud_status": "challenge"}))
+		}, []int64{}},
+		"each refund is notified twice": {func(t *testing.T, o string) {
+			approved, confirmed := fields{"refund_amount": "5000.00"}, fields{"refund_amount": "5000.00", "bank_confirmed_at": "2026-01-31 02:30:20"}
+			s.handle(t, s.happen(o, "A", "settlement", nil))
+			s.handle(t, s.happen(o, "A", "partial_refund", fields{"refunds": []fields{approved}}))
+			s.handle(t, s.happen(o, "A", "partial_refund", fields{"refunds": []fields{confirmed}}))
+			s.handle(t, s.happen(o, "A", "refund", fields{"refunds": []fields{confirmed, {"refund_amount": 5071}}}))
+		}, []int64{price, -5000_00, -5071_00}},
+		"a cancellation edited into a settlement": {func(t *testing.T, o string) {
+			s.happen(o, "A", "cancel", nil)
+			s.handle(t, notification(o, "A", "settlement", nil))
+		}, []int64{}},
+		"the status API lags": {func(t *testing.T, o string) {
+			settled := notification(o, "A", "settlement", nil)
+			assert.ErrorContains(t, s.worker.Deliver(t.Context(), settled).Err, "status_code 404")
+			s.happen(o, "A", "pending", nil)
+			assert.Equal(t, consumer.Retry, s.worker.Deliver(t.Context(), settled).Outcome)
+			s.happen(o, "A", "settlement", nil)
+			s.handle(t, settled)
+		}, []int64{price}},
+		"another amount, merchant or order": {func(t *testing.T, o string) {
+			for _, wrong := range []fields{{"gross_amount": "1.00"}, {"currency": "USD"}, {"merchant_id": "G2"}, {"order_id": "other"}} {
+				s.happen(o, "A", "settlement", wrong)
+				assert.Equal(t, consumer.Dead, s.worker.Deliver(t.Context(), notification(o, "A", "settlement", nil)).Outcome, wrong)
+			}
+			underpaid := stripeEvent("payment_intent.succeeded", o, fields{"id": "pi_" + o, "amount_received": 1})
+			assert.Equal(t, consumer.Dead, s.worker.Deliver(t.Context(), underpaid).Outcome)
+		}, []int64{}},
+		"the dashboard's test": {func(t *testing.T, _ string) {
+			s.handle(t, notification("payment_notif_test_G1_1", "A", "settlement", nil))
+		}, []int64{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			order := s.newOrder(t)
+			c.play(t, order)
+			assert.Equal(t, c.want, s.entries(t, order))
+		})
+	}
+
+	t.Run("Stripe's events in any order", rapid.MakeCheck(func(t *rapid.T) {
+		o := s.newOrder(t)
+		paid := func() *event.Event {
+			return stripeEvent("payment_intent.succeeded", o, fields{"id": "pi_" + o, "amount_received": price})
+		}
+		refunded := func(total int) *event.Event {
+			return stripeEvent("charge.refunded", o, fields{"payment_intent": "pi_" + o, "amount_captured": price, "amount_refunded": total})
+		}
+		s.handle(t, rapid.Permutation([]*event.Event{paid(), paid(), refunded(100), refunded(300)}).Draw(t, "arrival")...)
+		var balance int64
+		for _, entry := range s.entries(t, o) {
+			balance += entry
+		}
+		assert.EqualValues(t, price-300, balance)
+	}))
+
+	t.Run("the program itself", func(t *testing.T) {
+		b, order := brokertest.New(t, stream.Config{}), s.newOrder(t)
+		settled := s.happen(order, "A", "settlement", nil)
+		b.Publish(settled)
+		workertest.Republish(t, b, settled)
+		env := map[string]string{
+			"NATS_URL": b.Access.WorkerURL(), "DATABASE_URL": s.databaseURL,
+			"MIDTRANS_API_URL": s.midtrans.apiURL, "MIDTRANS_SERVER_KEY": "server-key", "MIDTRANS_MERCHANT_ID": "G1",
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		ended := make(chan error)
+		go func() { ended <- run(ctx, func(name string) string { return env[name] }) }()
+
+		require.Eventually(t, func() bool { return len(s.entries(t, order)) > 0 }, workertest.Patience, 10*time.Millisecond)
+		stop()
+		require.NoError(t, workertest.Receive(t, ended))
+		assert.Equal(t, []int64{price}, s.entries(t, order))
+	})
+}
+
+func FuzzAmount(f *testing.F) {
+	f.Add(uint32(10071), uint8(5), `"1e3"`)
+	f.Fuzz(func(t *testing.T, units uint32, cents uint8, other string) {
+		var a amount
+		require.NoError(t, a.UnmarshalJSON(fmt.Appendf(nil, `"%d.%02d"`, units, cents%100)))
+		assert.Equal(t, amount(units)*100+amount(cents%100), a)
+		if a.UnmarshalJSON([]byte(other)) == nil {
+			assert.GreaterOrEqual(t, a, amount(0))
+		}
+	})
+}

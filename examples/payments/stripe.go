@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/pkg/event"
+)
+
+// Stripe signs the whole body, so its events are believed as they stand.
+
+// stripeObject has the fields that are needed of a PaymentIntent and a Charge.
+type stripeObject struct {
+	ID             string `json:"id"`
+	PaymentIntent  string `json:"payment_intent"`
+	Currency       string `json:"currency"`
+	AmountReceived int64  `json:"amount_received"`
+	AmountCaptured int64  `json:"amount_captured"`
+	AmountRefunded int64  `json:"amount_refunded"`
+	Metadata       struct {
+		OrderID string `json:"order_id"`
+	} `json:"metadata"`
+}
+
+func stripePaid(ctx context.Context, tx *sql.Tx, e *event.Event) error {
+	return bookStripe(ctx, tx, e, func(intent stripeObject) payment {
+		return payment{id: intent.ID, received: intent.AmountReceived}
+	})
+}
+
+func stripeRefunded(ctx context.Context, tx *sql.Tx, e *event.Event) error {
+	return bookStripe(ctx, tx, e, func(charge stripeObject) payment {
+		// A charge that was released without being captured counts as refunded too.
+		return payment{id: charge.PaymentIntent, received: charge.AmountCaptured, refunded: charge.AmountRefunded}
+	})
+}
+
+func bookStripe(ctx context.Context, tx *sql.Tx, e *event.Event, read func(stripeObject) payment) error {
+	var body struct {
+		Account string `json:"account"`
+		Data    struct {
+			Object stripeObject `json:"object"`
+		} `json:"data"`
+	}
+	if err := e.Decode(&body); err != nil {
+		return err
+	}
+	object := body.Data.Object
+	told := read(object)
+	if object.Metadata.OrderID == "" || told.id == "" || told.received == 0 {
+		return nil // not from our checkout, or no money moved
+	}
+	if body.Account != "" {
+		return consumer.Permanent(fmt.Errorf("the money went to the connected account %q, not to us", body.Account))
+	}
+	o, err := lockOrder(ctx, tx, object.Metadata.OrderID)
+	if err != nil {
+		return err
+	}
+	if err := o.check(told.received, object.Currency); err != nil {
+		return err
+	}
+	from, err := o.booked(ctx, tx, "stripe", told.id)
+	if err != nil {
+		return err
+	}
+	// Refunds come as a running total, so the largest is the latest.
+	to := from
+	to.received, to.refunded = told.received, max(from.refunded, told.refunded)
+	return o.book(ctx, tx, from, to, e)
+}
