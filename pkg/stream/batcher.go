@@ -2,20 +2,11 @@ package stream
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-)
-
-// The headers of NATS's atomic batches. They stay on the stored messages.
-const (
-	headerBatchID     = "Nats-Batch-Id"
-	headerBatchSeq    = "Nats-Batch-Sequence"
-	headerBatchCommit = "Nats-Batch-Commit"
 )
 
 const (
@@ -107,20 +98,20 @@ func (b *batcher) run(ctx context.Context) {
 }
 
 func (b *batcher) runWhileBusy(ctx context.Context, first *share) {
-	var next batch
+	next := &batch{js: b.js}
 	next.add(first)
 	expected := int(b.inFlight.Load())
 	for {
-		b.gather(&next, expected)
-		if len(next.entries) < minBatch/2 {
-			next.finish(false)
-			return
-		}
-		stored := b.commit(ctx, next.entries)
+		b.gather(next, expected)
+		size := len(next.entries)
+		stored := size > 0 && next.commit(ctx)
 		// Senders that are answered now mostly come straight back. Waiting for
 		// them gives one large batch in place of two that take turns.
 		expected = int(b.inFlight.Load())
 		next.finish(stored)
+		if size < minBatch/2 {
+			return
+		}
 	}
 }
 
@@ -136,69 +127,4 @@ func (b *batcher) gather(next *batch, expected int) {
 			expected = 0
 		}
 	}
-}
-
-// commit publishes entries as one batch, and reports whether they are stored.
-// If not, publishing them singly is safe, thanks to their IDs, and gives each
-// its own answer.
-func (b *batcher) commit(ctx context.Context, entries []*entry) bool {
-	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
-	defer cancel()
-
-	id, last := []string{rand.Text()}, len(entries)-1
-	var future jetstream.PubAckFuture
-	for i, e := range entries {
-		header := e.message.Header
-		header[headerBatchID] = id
-		header.Set(headerBatchSeq, strconv.Itoa(i+1))
-		var err error
-		if i < last {
-			err = b.js.Conn().PublishMsg(e.message)
-		} else {
-			header.Set(headerBatchCommit, "1")
-			future, err = b.js.PublishMsgAsync(e.message, jetstream.WithRetryAttempts(0))
-		}
-		delete(header, headerBatchID)
-		delete(header, headerBatchSeq)
-		delete(header, headerBatchCommit)
-		if err != nil {
-			return false
-		}
-	}
-	receipt, err := await(ctx, future)
-	if err != nil || receipt.Duplicate {
-		return false
-	}
-	for i, e := range entries {
-		e.receipt = Receipt{Seq: receipt.Seq - uint64(last-i)}
-	}
-	return true
-}
-
-// batch is the shares that will be committed together.
-type batch struct {
-	shares  []*share
-	entries []*entry
-	bytes   int
-}
-
-func (b *batch) add(s *share) {
-	if s.ctx.Err() != nil {
-		return // its sender has been told to try again
-	}
-	b.shares = append(b.shares, s)
-	b.entries = append(b.entries, s.entries...)
-	b.bytes += sizeOf(s.entries)
-}
-
-func (b *batch) full() bool { return len(b.entries) >= fullBatch || b.bytes >= fullBatchBytes }
-
-// finish answers the callers and empties the batch.
-func (b *batch) finish(stored bool) {
-	for _, s := range b.shares {
-		s.stored <- stored
-	}
-	clear(b.shares)
-	clear(b.entries)
-	*b = batch{shares: b.shares[:0], entries: b.entries[:0]}
 }
