@@ -81,6 +81,7 @@ func TestMistakesNameTheFileLineFieldAndFix(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                                            "doorsill.yaml:1: sources: there is no source; add one",
 		oneSource + "listn: :80\n":                                    `doorsill.yaml:6: listn: unknown key; did you mean "listen"?`,
+		oneSource + "listen:\u00a0:80\n":                              "doorsill.yaml:6: this line has a no-break space",
 		oneSource + "listen: 8080\n":                                  "doorsill.yaml:6: listen: write a host and a port",
 		oneSource + "Sources: {}\n":                                   "doorsill.yaml:6: sources: this key is already set on line 1",
 		oneSource + "    tolerance: 300\n":                            "doorsill.yaml:6: sources.shop.tolerance: write a duration with its unit",

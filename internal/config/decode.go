@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ import (
 // Aliases can make a small file stand for a huge one.
 const maxNodes = 1_000_000
 
+var noBreakSpace = regexp.MustCompile(`(?m)^[^#\n]*\x{A0}`)
+
 // decoder fills structs from YAML's syntax tree. The library's own decoder
 // would read the secret 007 as 7, quote the offending line, which may hold a
 // secret, and stop at the first mistake without naming its field.
@@ -28,6 +31,10 @@ type decoder struct {
 }
 
 func decode(text string, into *Config, origin *origin) error {
+	// It looks like a space, and YAML reads it as part of a key or a value.
+	if at := noBreakSpace.FindStringIndex(text); at != nil {
+		return &Error{Where: origin.at(1 + strings.Count(text[:at[1]], "\n")), Problem: "this line has a no-break space, as pasting from a web page leaves; type it again as a plain space"}
+	}
 	file, err := parser.ParseBytes([]byte(text), 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		return &Error{
