@@ -23,6 +23,15 @@ type suite struct {
 var suites = []suite{
 	{"ingest", benchIngest},
 	{"few", benchFewConnections},
+	{"github", benchGitHub},
+	{"retries", benchRetries},
+	{"steady", benchSteady},
+	{"replicas", benchReplicas},
+	{"idle", benchIdle},
+	{"grown", benchGrown},
+	{"sources", benchManySources},
+	{"large", benchLargeRequests},
+	{"presets", benchPresets},
 }
 
 func main() {
