@@ -50,7 +50,8 @@ func (e *Endpoint) compile() (*Endpoint, error) {
 		c.compileVerifiers, c.compilePublicURL, c.compileTopic, c.compileBatch,
 		c.compileIdentities, c.compileRules, c.compileHandshakes, c.compileHeaders,
 	} {
-		if step(); c.err != nil {
+		step()
+		if c.err != nil {
 			return nil, c.err
 		}
 	}
@@ -71,7 +72,8 @@ func (c *compiler) check(field string, err error) {
 
 func (c *compiler) value(field, text string) *value {
 	v, err := parseValue(text)
-	if c.check(field, err); err != nil {
+	if err != nil {
+		c.check(field, err)
 		return &value{refs: []ref{{place: inMethod}}}
 	}
 	c.noteFields(v)
@@ -80,7 +82,8 @@ func (c *compiler) value(field, text string) *value {
 
 func (c *compiler) template(field, text string) template {
 	t, err := parseTemplate(text)
-	if c.check(field, err); err != nil {
+	if err != nil {
+		c.check(field, err)
 		return nil
 	}
 	c.noteFields(t.values()...)
@@ -260,7 +263,8 @@ func (c *compiler) compileHeaders() {
 		for i, name := range names {
 			item := fmt.Sprintf("%s[%d]", field, i)
 			header := c.value(item, "header."+strings.TrimSpace(name))
-			if c.public(item, header); strings.Contains(name, "*") {
+			c.public(item, header)
+			if strings.Contains(name, "*") {
 				c.fail(item, "has a wildcard; name each header")
 			}
 			if name := http.CanonicalHeaderKey(strings.TrimSpace(name)); !slices.Contains(c.headers, name) {

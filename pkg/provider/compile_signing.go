@@ -114,7 +114,8 @@ func (c *compiler) compileTimestamp(field string, v *verifier) {
 	if t.Unchecked && t.Tolerance != 0 {
 		c.fail(field+".unchecked", "contradicts the tolerance; remove one of them")
 	}
-	if v.tolerance = c.settings.Tolerance; !t.Unchecked {
+	v.tolerance = c.settings.Tolerance
+	if !t.Unchecked {
 		v.tolerance = cmp.Or(v.tolerance, t.Tolerance, DefaultTolerance)
 	}
 }

@@ -37,7 +37,8 @@ func (e *Endpoint) Diagnose(ctx context.Context, r Request, now time.Time, other
 	v := e.likelyVerifier(ctx, r, now)
 	d := Diagnosis{Signature: v.signature.source + ": " + v.signatureShape(), SignedText: v.source.Signed}
 	delivery, err := e.Verify(ctx, r, now)
-	if d.Err = err; err == nil {
+	d.Err = err
+	if err == nil {
 		d.Delivery = &delivery
 	}
 	refusal, refused := errors.AsType[*Refusal](err)

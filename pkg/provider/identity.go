@@ -98,9 +98,20 @@ func newIDEscaper(t template) (*strings.Replacer, error) {
 	return strings.NewReplacer(pairs...), nil
 }
 
-// sumSigned costs a second pass over the body. The verified MAC would be free,
-// but it changes with the secret, and a fingerprint must outlive a rotation.
-func sumSigned(text []string) []byte { return sum(sha256.New(), text) }
+// needsFingerprint reports whether a captured request could come back under
+// another ID. Under a token it could, but whoever captured it has the secret.
+func (v *verifier) needsFingerprint(idIsDigest bool) bool {
+	return v.algorithm.family != familyToken && (v.forgeableID || idIsDigest && !v.exact)
+}
+
+// sum costs a second pass over the body. The verified MAC would be free, but it
+// changes with the secret, and a fingerprint must outlive a rotation.
+func (p *proof) sum() []byte {
+	if p.textSum == nil {
+		p.textSum = sum(sha256.New(), p.text)
+	}
+	return p.textSum
+}
 
 // fingerprint identifies the signed text apart from the ID that came with it.
 // Only the type's letters and digits count, so that respelling an unsigned type

@@ -178,3 +178,12 @@ func TestTwitchRevocationIsNotANotification(t *testing.T) {
 	r := signBody(t, e, `{"subscription":{"type":"channel.follow","status":"authorization_revoked"}}`)
 	assert.Equal(t, "revocation.channel.follow", acceptOne(t, e, r).Type)
 }
+
+func TestEventsOfABatchHaveTheirOwnFingerprints(t *testing.T) {
+	e := source(t, `{provider: gocardless, event_id: "{header.X-Delivery}:{json.id}"}`)
+	const body = `{"events":[{"id":"a"},{"id":"b"}]}`
+	first := accept(t, e, post(body, "Webhook-Signature: "+hexMAC(body), "X-Delivery: 1")).Events
+	replay := accept(t, e, post(body, "Webhook-Signature: "+hexMAC(body), "X-Delivery: 2")).Events
+	assert.NotEqual(t, first[0].Fingerprint, first[1].Fingerprint)
+	assert.Equal(t, first[1].Fingerprint, replay[1].Fingerprint)
+}

@@ -87,7 +87,8 @@ func (e *Endpoint) newDraft(o Outgoing) *draft {
 // wrapEvent also restores the parts of the type that the envelope gave.
 func (e *Endpoint) wrapEvent(d *draft, id *identity, eventType string) {
 	body, err := e.batch.wrap(d.body)
-	if d.fail(err); body == d.body {
+	d.fail(err)
+	if body == d.body {
 		return
 	}
 	d.setBody(body)
@@ -153,7 +154,8 @@ func (v *verifier) sign(d *draft, k *key, now time.Time) {
 		d.timestamp = v.timeFormat.format(now)
 		place(v.timestamp, d.timestamp)
 	}
-	if d.keyID = k.id; v.keyID != nil && k.id != "" {
+	d.keyID = k.id
+	if v.keyID != nil && k.id != "" {
 		place(v.keyID, k.id)
 	}
 	if v.binding != nil {

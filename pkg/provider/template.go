@@ -67,7 +67,7 @@ func parseSegments(text string, inGroup bool) (t template, rest string, err erro
 
 func cutLiteral(text string) (literal, rest string) {
 	var b strings.Builder
-	for text != "" && !strings.Contains("{}[]", text[:1]) {
+	for text != "" && !strings.ContainsAny(text[:1], "{}[]") {
 		switch {
 		case strings.HasPrefix(text, `\n`): // as it arrives from single-quoted YAML
 			b.WriteByte('\n')

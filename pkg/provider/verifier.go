@@ -55,6 +55,8 @@ type proof struct {
 	key  *key
 	text []string // the signed text, with any secret masked
 	skew time.Duration
+	// textSum is the SHA-256 of text, made when the first fingerprint needs it.
+	textSum []byte
 }
 
 // maskedSecret takes the secret's place in a fingerprint, which must not change
@@ -161,10 +163,11 @@ func (v *verifier) items(m *message) iter.Seq[string] {
 		separator := cmp.Or(strings.TrimSpace(v.signatureRule.Separator), v.signatureRule.Separator)
 		for _, list := range v.signatureLists(m) {
 			for list != "" {
-				item := list
-				if list = ""; separator != "" {
-					item, list, _ = strings.Cut(item, separator)
+				item, rest := list, ""
+				if separator != "" {
+					item, rest, _ = strings.Cut(list, separator)
 				}
+				list = rest
 				if item = strings.TrimSpace(item); item != "" && !yield(item) {
 					return
 				}
@@ -214,7 +217,8 @@ func (v *verifier) locate(l *locator, m *message) (text string, ambiguous bool) 
 
 // readTime sets m.timestamp and returns how far now is past it.
 func (v *verifier) readTime(m *message, now time.Time) (time.Duration, error) {
-	if m.timestamp = ""; v.timestamp == nil {
+	m.timestamp = ""
+	if v.timestamp == nil {
 		return 0, nil
 	}
 	text, ambiguous := v.locate(v.timestamp, m)

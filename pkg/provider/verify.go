@@ -103,9 +103,8 @@ func (e *Endpoint) Verify(ctx context.Context, r Request, now time.Time) (Delive
 		return e.answer(ctx, h, m, p)
 	}
 	d := e.newDelivery(m, p)
-	var signedSum []byte
 	for range e.batch.events(m) {
-		if err := e.addEvent(&d, m, p, &signedSum); err != nil {
+		if err := e.addEvent(&d, m, &p); err != nil {
 			return Delivery{}, err
 		}
 	}
@@ -134,8 +133,7 @@ func (e *Endpoint) verifyEach(ctx context.Context, m *message, now time.Time) (D
 		case maxEvents:
 			return Delivery{}, refuse(ErrMalformedSignature, "the batch holds too many signatures")
 		}
-		var signedSum []byte
-		if err := e.addEvent(&d, m, p, &signedSum); err != nil {
+		if err := e.addEvent(&d, m, &p); err != nil {
 			return Delivery{}, err
 		}
 	}
@@ -200,9 +198,8 @@ func (e *Endpoint) newDelivery(m *message, p proof) Delivery {
 	return d
 }
 
-// addEvent identifies the event that m is on. signedSum caches the hash of the
-// signed text among the events that share it.
-func (e *Endpoint) addEvent(d *Delivery, m *message, p proof, signedSum *[]byte) error {
+// addEvent checks and identifies the event that m is on.
+func (e *Endpoint) addEvent(d *Delivery, m *message, p *proof) error {
 	if p.by.strictJSON || p.by.strictForm {
 		if err := checkSpelling(m, e.fields); err != nil {
 			return err
@@ -216,15 +213,12 @@ func (e *Endpoint) addEvent(d *Delivery, m *message, p proof, signedSum *[]byte)
 	id := e.identityOf(m)
 	event, byDigest := id.event(m)
 	event.StableBody = e.scheme.StableBody
-	if id.replay != replayPass && p.by.algorithm.family != familyToken && (p.by.forgeableID || byDigest && !p.by.exact) {
-		if *signedSum == nil {
-			*signedSum = sumSigned(p.text)
-		}
-		position := len(d.Events)
+	if id.replay != replayPass && p.by.needsFingerprint(byDigest) {
+		position := len(d.Events) // tells apart the events that share a signature
 		if e.batch != nil && e.batch.signedEach {
 			position = 0
 		}
-		event.Fingerprint = id.fingerprint(*signedSum, event.Type, position)
+		event.Fingerprint = id.fingerprint(p.sum(), event.Type, position)
 		event.FingerprintTTL = 2 * p.by.tolerance
 	}
 	if d.Reply == nil && id.reply != nil {
