@@ -42,6 +42,8 @@ type link struct {
 	established chan struct{}
 	writer      atomic.Pointer[stream.Writer]
 	fault       atomic.Pointer[error] // what the last probe found
+	// stored says that an external broker took an event since the probe began.
+	stored atomic.Bool
 }
 
 func newLink(c *config.Config, logger *slog.Logger, connected func(int64) error) *link {
@@ -123,6 +125,7 @@ func (l *link) watch(ctx context.Context) error {
 // probe records the broker's state. Before the first success, it returns the
 // errors that should stop start-up.
 func (l *link) probe(ctx context.Context) error {
+	l.stored.Store(false)
 	err := l.checkStreams(ctx)
 	if _, misconfigured := errors.AsType[*config.Error](err); l.writer.Load() == nil && (misconfigured || errors.Is(err, stream.ErrIncompatible)) {
 		return err
@@ -134,7 +137,20 @@ func (l *link) probe(ctx context.Context) error {
 	case err == nil && previous != nil && l.embedded == nil:
 		l.logger.Info("connected to the broker", "server", l.nc.ConnectedAddr(), "version", l.nc.ConnectedServerVersion())
 	}
+	if err != nil && ctx.Err() == nil {
+		l.tryAnotherNode()
+	}
 	return nil
+}
+
+// tryAnotherNode leaves a node that may be cut off from its cluster. Such a
+// node still answers pings, so the client alone would stay with it for good.
+func (l *link) tryAnotherNode() {
+	// While events get through, the node is only slow, and leaving would fail
+	// those under way.
+	if l.nc.ConnectedClusterName() != "" && !l.stored.Load() {
+		_ = l.nc.ForceReconnect() // fails only once the connection is closed
+	}
 }
 
 func (l *link) checkStreams(ctx context.Context) error {
@@ -156,10 +172,8 @@ func (l *link) checkStreams(ctx context.Context) error {
 		return l.ensure(ctx)
 	case err != nil:
 		return err
-	case events.CachedInfo().Cluster != nil && events.CachedInfo().Cluster.Leader == "":
-		return errors.New("the stream has no leader")
 	}
-	return nil
+	return broker.CheckQuorum(events.CachedInfo())
 }
 
 func (l *link) ensure(ctx context.Context) error {
@@ -211,7 +225,11 @@ func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.O
 		return nil, cmp.Or(*l.fault.Load(), errNotConnected)
 	}
 	if l.embedded == nil {
-		return writer.Write(ctx, arrivals)
+		outcomes, err := writer.Write(ctx, arrivals)
+		if err == nil {
+			l.stored.Store(true)
+		}
+		return outcomes, err
 	}
 	if err := l.embedded.Fault(); err != nil {
 		return nil, err
