@@ -169,7 +169,12 @@ func (n *Node) Launch() error {
 // WaitHealthy waits until the node has caught up with every stream and consumer.
 func (n *Node) WaitHealthy() error {
 	return n.waitUntil(n.Name, func() bool {
-		status, _ := get("http://" + n.MonitorAddress + "/healthz")
+		status, _ := n.Monitor("/healthz")
 		return status == http.StatusOK
 	})
+}
+
+// Monitor gets a path of the monitoring port. The status is 0 if nothing answered.
+func (n *Node) Monitor(path string) (status int, body string) {
+	return get("http://" + n.MonitorAddress + path)
 }

@@ -1,0 +1,84 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/doorsilltest"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// site is a whole installation: three nodes, two ingesters and two workers,
+// each with the user that deploy/nats gives it.
+type site struct {
+	*doorsilltest.Cluster
+	network   network
+	ingesters []*doorsilltest.Gateway
+	ledger    *ledger
+	// js is the test's own view of the streams.
+	js jetstream.JetStream
+}
+
+func startSite(t *testing.T, yaml string) *site {
+	s := &site{Cluster: doorsilltest.PrepareCluster(t)}
+	s.network = newNetwork(t, s.Cluster)
+	require.NoError(t, s.Start())
+	for range 2 {
+		ingester := doorsilltest.PrepareIngester(t, yaml, s.URL(doorsilltest.Ingester))
+		require.NoError(t, ingester.Start())
+		s.ingesters = append(s.ingesters, ingester)
+	}
+	s.ledger = startLedger(t, s.URL(doorsilltest.Worker))
+	s.js = s.MustJetStream(t, doorsilltest.Operator)
+	t.Cleanup(func() {
+		for _, node := range s.Nodes {
+			assert.False(t, strings.Contains(node.Log(), "Violation"), "a user lacks a permission; see the log of %s", node.Name)
+		}
+	})
+	return s
+}
+
+func (s *site) addresses() []string { return []string{s.ingesters[0].Address, s.ingesters[1].Address} }
+
+// lead makes a node the leader of the stream of events.
+func (s *site) lead(t *testing.T, node *doorsilltest.Node) {
+	t.Helper()
+	eventually(t, node.Name+" leads the stream", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		events, err := s.js.Stream(ctx, stream.Events)
+		if err != nil {
+			return false
+		}
+		if events.CachedInfo().Cluster.Leader == node.Name {
+			return true
+		}
+		_, _ = s.js.Conn().RequestMsgWithContext(ctx, &nats.Msg{
+			Subject: "$JS.API.STREAM.LEADER.STEPDOWN." + stream.Events,
+			Data:    fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, node.Name),
+		})
+		return false
+	})
+}
+
+// nodeOfAnIngester returns the position of a node that an ingester is connected to.
+func (s *site) nodeOfAnIngester(t *testing.T) int {
+	t.Helper()
+	for i, node := range s.Nodes {
+		if _, connections := node.Monitor("/connz"); strings.Contains(connections, "doorsill serve") {
+			return i
+		}
+	}
+	t.Fatal("no ingester is connected")
+	return 0
+}
