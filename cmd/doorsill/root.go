@@ -61,10 +61,14 @@ func (a *app) rootCommand() *cobra.Command {
 		a.initCommand(),
 		a.checkCommand(),
 		a.sendCommand(),
+		a.verifyCommand(),
 		a.envCommand(),
 		a.providersCommand(),
 		a.eventsCommand(),
 		a.heldCommand(),
+		a.deadCommand(),
+		a.replayCommand(),
+		a.consumersCommand(),
 		a.versionCommand(),
 	)
 	return root

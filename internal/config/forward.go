@@ -17,6 +17,8 @@ import (
 // patient providers give it.
 const DefaultForwardTimeout = 30 * time.Second
 
+const maxForwardConcurrency = 1024
+
 // Forward is one entry of `forward`. Its name is that of its consumer.
 type Forward struct {
 	URL string `yaml:"url"`
@@ -50,7 +52,7 @@ func (c *Config) validateForward(p *problems, name string) {
 	}
 	p.secrets(field+".secrets", f.Secrets)
 	p.require(f.Timeout >= 0, field+".timeout", "write a duration such as 30s")
-	p.require(f.Concurrency >= 0, field+".concurrency", "write a number from 1")
+	p.require(0 <= f.Concurrency && f.Concurrency <= maxForwardConcurrency, field+".concurrency", "write a number from 1 to %d", maxForwardConcurrency)
 	p.require(f.MaxAttempts >= 0, field+".max_attempts", "write a number from 1")
 }
 

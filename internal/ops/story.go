@@ -25,7 +25,7 @@ const (
 	// event, and may or may not have finished with it.
 	StateDelivered State = "delivered"
 	// StatePassed says that the consumer has gone past the event without a
-	// record: it began later, its filter was narrower, or the claim has expired.
+	// record: it began later, its filter was narrower, or the marker is gone.
 	StatePassed State = "passed"
 )
 
@@ -97,12 +97,15 @@ func (r workRecords) story(ctx context.Context, durable *jetstream.ConsumerInfo,
 	}
 
 	story := Story{Consumer: durable.Name, Paused: durable.Paused, Attempts: claim.Attempts, Error: stream.ErrorText(claim.Error), At: claim.At}
+	isOpen := claim.State == stream.ClaimRunning || claim.State == stream.ClaimRetrying || claim.State == stream.ClaimWaiting
 	switch {
 	case claim.State == stream.ClaimRunning && claim.Until().After(durable.TimeStamp):
 		story.State = StateRunning
+	case isOpen && redelivery == nil && e.Seq <= durable.AckFloor.Stream && claim.At.Before(durable.TimeStamp):
+		story.State = StatePassed // a crash of the broker lost the last word
 	case claim.State == stream.ClaimRetrying:
 		story.State, story.NextTry = StateRetrying, claim.Until()
-	case claim.State == stream.ClaimRunning, claim.State == stream.ClaimWaiting:
+	case isOpen:
 		story.State = StateWaiting // its worker has died, or has handed it back
 	case redelivery != nil && redelivery.Time.After(claim.At):
 		story.State = StateWaiting

@@ -86,6 +86,12 @@ func TestAnEventFromBeforeAConsumerIsNotCalledDone(t *testing.T) {
 	w.Expect(consumer.Done)
 	workertest.AwaitIdle(t, b, workertest.Name)
 	assert.Equal(t, ops.StatePassed, onlyStory(t, o, e).State)
+
+	// Nor is one whose claim a crash has left behind said to be waiting.
+	stale := stream.Claim{State: stream.ClaimRunning, Attempts: 1}
+	_, err := b.JS.Publish(t.Context(), stream.BucketSubject(stream.ClaimBucket, stream.ClaimKey(workertest.Name, e.Key())), stale.Encode())
+	require.NoError(t, err)
+	assert.Equal(t, ops.StatePassed, onlyStory(t, o, e).State)
 }
 
 func TestTheStoryOfAConsumerWithoutClaims(t *testing.T) {

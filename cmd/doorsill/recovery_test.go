@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// incident is a broker whose consumer has handled event 1 and given up on 2 and 3.
+type incident struct {
+	t      *testing.T
+	broker *brokertest.Broker
+	worker *workertest.Worker
+	config string
+}
+
+func newIncident(t *testing.T) *incident {
+	b := brokertest.New(t, stream.Config{})
+	in := &incident{t: t, broker: b, config: filepath.Join(t.TempDir(), "doorsill.yaml")}
+	yaml := fmt.Sprintf("data_dir: %s\nsources: {shop: {provider: generic, secrets: [{env: NOT_SET}]}}\n", b.DataDir)
+	require.NoError(t, os.WriteFile(in.config, []byte(yaml), 0o600))
+
+	workertest.Fill(t, b.JS.Conn(), "order-", 3)
+	in.worker = workertest.Start(t, b.Worker(), consumer.Config{}, workertest.All(func(_ context.Context, e *event.Event) error {
+		if e.Seq == 1 {
+			return nil
+		}
+		return consumer.Permanent(errors.New("no \x1b[2Jorder"))
+	}))
+	for range 3 {
+		in.worker.Next()
+	}
+	workertest.AwaitIdle(t, b, workertest.Name)
+	return in
+}
+
+// command returns all that a command line prints, if it exits with code.
+func (in *incident) command(code int, line string) string {
+	in.t.Helper()
+	var output strings.Builder
+	got := run(in.t.Context(), append(strings.Fields(line), "--config", in.config), &output, &output)
+	require.Equal(in.t, code, got, output.String())
+	return output.String()
+}
+
+func TestDeadCommands(t *testing.T) {
+	in := newIncident(t)
+	assert.Regexp(t, `\n2 +\S+ +billing +shop +order.paid +order-1 +1 +no \\x1b\[2Jorder\n`, in.command(0, "dead list"))
+	assert.JSONEq(t, `{"order":"order-1"}`, in.command(0, "dead show 2 --body"))
+	var record struct {
+		Seq          int
+		ID, Consumer string
+	}
+	require.NoError(t, json.Unmarshal([]byte(in.command(0, "dead list 3 --json")), &record))
+	assert.Equal(t, "3 order-2 billing", fmt.Sprint(record.Seq, " ", record.ID, " ", record.Consumer))
+
+	assert.Contains(t, in.command(1, "dead discard --consumer= --yes"), "or --all")
+	assert.Contains(t, in.command(1, "dead retry 1"), "no such dead letter")
+	assert.Contains(t, in.command(1, "dead discard 2"), "This would discard 1 dead letter of billing.")
+	assert.Contains(t, in.command(1, "dead retry --since 1h"), "This would retry 2 dead letters of billing.")
+
+	assert.Equal(t, "Retried 1 dead letter.\n", in.command(0, "dead retry 2"))
+	in.worker.Expect(consumer.Dead)
+	assert.Equal(t, "Discarded 2 dead letters.\n", in.command(0, "dead discard --all --yes"))
+	assert.Equal(t, "No dead letters found.\n", in.command(0, "dead list"))
+}
+
+func TestReplayCommand(t *testing.T) {
+	in := newIncident(t)
+	assert.Contains(t, in.command(1, "replay"), "give --consumer")
+	assert.Contains(t, in.command(1, "replay --consumer billing --since yesterday"), "such as 2h or 7d")
+	assert.Contains(t, in.command(1, "replay --consumer billing --since 1h --until 2020-01-31"), "swap them")
+	assert.Equal(t, "Would send 2 events to billing, skipping 1 already done.\n", in.command(0, "replay --consumer billing --since 7d --dry-run"))
+	assert.Contains(t, in.command(1, "replay --consumer billing --force"), "Would send 3 events to billing, including 1 already done.")
+
+	assert.JSONEq(t, `{"sent":1,"done":1}`, in.command(0, "replay --consumer billing --seq 1 --force --yes --json"))
+	in.worker.Expect(consumer.Done)
+}
+
+func TestConsumersCommands(t *testing.T) {
+	in := newIncident(t)
+	assert.Regexp(t, `billing +active +0 +0 +2 +>\n`, in.command(0, "consumers list"))
+	in.command(0, "consumers pause billing --for 1h")
+	assert.Contains(t, in.command(0, "consumers list"), "paused until 2")
+	in.command(0, "consumers resume billing")
+	assert.Contains(t, in.command(0, "consumers list --json"), `"paused":false`)
+	assert.Equal(t, "Ended the wait of 0 events.\n", in.command(0, "consumers retry-now billing"))
+	assert.Contains(t, in.command(1, "consumers pause biling"), `consumer "biling" not found`)
+
+	require.NoError(t, in.worker.Stop())
+	assert.Contains(t, in.command(1, "consumers remove billing"), "nothing was changed")
+	in.command(0, "consumers remove billing --yes")
+	assert.Contains(t, in.command(0, "consumers list"), "No consumers yet")
+}

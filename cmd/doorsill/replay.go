@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/terminal"
+)
+
+func (a *app) replayCommand() *cobra.Command {
+	var (
+		replay      ops.Replay
+		yes, asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "replay --consumer NAME",
+		Short: "Send stored events to one consumer again",
+		Long: `Send stored events to one consumer again. No other consumer sees them.
+
+Events that the consumer has handled are skipped. With --force their handlers run
+again, except behind the SQL inbox, whose own markers still hold.`,
+		Example: `  doorsill replay --consumer billing --type invoice.paid --since 7d --dry-run
+  doorsill replay --consumer app --since 2026-01-31T09:00:00Z --force --yes --rate 50`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkReplay(replay); err != nil {
+				return err
+			}
+			unconfirmed := replay.Force && !replay.DryRun && !yes
+			replay.DryRun = replay.DryRun || unconfirmed
+			return a.withOps(func(o *ops.Ops) error {
+				counts, err := o.Replay(cmd.Context(), replay)
+				if err != nil && counts == (ops.Replayed{}) {
+					return err
+				}
+				if err == nil && unconfirmed {
+					err = errors.New("nothing was changed; add --yes to repeat the effects of those that are done")
+				}
+				return errors.Join(err, a.printReplayed(replay, counts, asJSON))
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&replay.Consumer, "consumer", "", "the `consumer` to send them to")
+	sourceAndTypeFlags(cmd, &replay.Source, &replay.Type)
+	flags.Var((*moment)(&replay.Since), "since", "only events stored since then: 2h, 7d or 2026-01-31T09:00:00Z")
+	flags.Var((*moment)(&replay.Until), "until", "only events stored until then")
+	flags.Uint64Var(&replay.Seq, "seq", 0, "only the event with this `sequence`")
+	flags.BoolVar(&replay.Force, "force", false, "also those that are done; needs --yes")
+	flags.BoolVar(&replay.DryRun, "dry-run", false, "only count them")
+	flags.IntVar(&replay.Rate, "rate", 0, "send at most this `many` a second (default: no limit)")
+	flags.BoolVar(&yes, "yes", false, "confirm --force")
+	jsonFlag(cmd, &asJSON)
+	cmd.MarkFlagsMutuallyExclusive("seq", "since")
+	return cmd
+}
+
+func checkReplay(replay ops.Replay) error {
+	switch {
+	case replay.Consumer == "":
+		return errors.New("give --consumer; `doorsill consumers list` shows the names")
+	case replay.Rate < 0:
+		return errors.New("--rate is negative; give events a second, or leave it out")
+	case !replay.Until.IsZero() && replay.Until.Before(replay.Since):
+		return errors.New("--until is before --since; swap them")
+	}
+	return nil
+}
+
+func (a *app) printReplayed(replay ops.Replay, counts ops.Replayed, asJSON bool) error {
+	if asJSON {
+		return terminal.JSON(a.stdout, counts)
+	}
+	verb, done := "Sent", "skipping %d already done"
+	if replay.DryRun {
+		verb = "Would send"
+	}
+	if replay.Force {
+		done = "including %d already done"
+	}
+	_, err := fmt.Fprintf(a.stdout, "%s %s to %s, "+done+".\n", verb, english.Plural(counts.Sent, "event", ""), replay.Consumer, counts.Done)
+	return err
+}
+
+func sourceAndTypeFlags(cmd *cobra.Command, source, eventType *string) {
+	cmd.Flags().StringVar(source, "source", "", "only events of this `source`")
+	cmd.Flags().StringVar(eventType, "type", "", "only events of this `type`, such as invoice.paid or 'invoice.>'")
+}
+
+// moment is a flag that takes a time, a date in UTC, or how long ago.
+type moment time.Time
+
+func (m *moment) Set(text string) error {
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			*m = moment(at)
+			return nil
+		}
+	}
+	ago, err := config.ParseDuration(text)
+	if err != nil {
+		return errors.New("write how long ago, such as 2h or 7d, or a time, such as 2026-01-31T09:00:00Z")
+	}
+	*m = moment(time.Now().Add(-ago))
+	return nil
+}
+
+func (*moment) String() string { return "" }
+func (*moment) Type() string   { return "time" }
