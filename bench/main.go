@@ -23,6 +23,10 @@ type suite struct {
 var suites = []suite{
 	{"ingest", benchIngest},
 	{"few", benchFewConnections},
+	{"consume", benchConsume},
+	{"inbox", benchInbox},
+	{"forward", benchForward},
+	{"recovery", benchRecovery},
 	{"github", benchGitHub},
 	{"retries", benchRetries},
 	{"steady", benchSteady},
