@@ -1,12 +1,9 @@
 package ops
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"iter"
-	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -14,25 +11,12 @@ import (
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
-// EventFilter selects events. Its zero value selects them all.
-type EventFilter struct {
-	// Contains is text that the body or the ID must hold.
-	Contains string
-	Since    time.Time
-}
-
 // Events yields the stored events that match, oldest first. They have bodies
 // only if the filter needed them.
 func (o *Ops) Events(ctx context.Context, filter EventFilter) iter.Seq2[*event.Event, error] {
 	return func(yield func(*event.Event, error) bool) {
-		text := []byte(filter.Contains)
-		for message, err := range o.scan(ctx, stream.Events, selection{since: filter.Since, headersOnly: len(text) == 0}) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			matches := bytes.Contains(message.Data, text) || strings.Contains(message.Header.Get(event.HeaderID), filter.Contains)
-			if matches && !yield(storedEvent(message), nil) {
+		for match, err := range o.matches(ctx, InStream, filter, nil) {
+			if !yield(match.Event, err) {
 				return
 			}
 		}

@@ -13,11 +13,14 @@ import (
 	"github.com/doorsill/doorsill/internal/broker"
 )
 
-// A scan asks for this much at a time, which must fit the largest message.
-const scanBufferBytes = broker.MaxPayload + 1<<20
-
-// How long a scan waits for a message before it asks whether any is left.
-const scanPatience = time.Second
+const (
+	// A scan asks for this much at a time, which must fit the largest message.
+	scanBufferBytes = broker.MaxPayload + 1<<20
+	// Of small messages it asks for this many.
+	scanBufferCount = 1024
+	// How long a scan waits for a message before it asks whether any is left.
+	scanPatience = time.Second
+)
 
 // selection says which of a stream's messages a scan reads. Its zero value
 // selects them all.
@@ -25,7 +28,12 @@ type selection struct {
 	subjects    []string
 	fromSeq     uint64    // takes precedence over since
 	since       time.Time // by the broker's clock
+	beforeSeq   uint64
+	newestOnly  bool // of each subject, which must be given
 	headersOnly bool
+	small       bool // the bodies are no larger than headers
+	// progress, if set, is told how many messages are read and how many left.
+	progress func(read, left uint64)
 }
 
 // scan yields the selected messages, oldest first, in constant memory. It ends
@@ -44,16 +52,21 @@ func (o *Ops) scanInto(ctx context.Context, name string, which selection, yield 
 		return err
 	}
 	lastSeq := s.CachedInfo().State.LastSeq
+	if which.beforeSeq > 0 {
+		lastSeq = min(lastSeq, which.beforeSeq-1)
+	}
+	if s.CachedInfo().State.Msgs == 0 || which.fromSeq > lastSeq {
+		return nil
+	}
 	reader, err := s.CreateConsumer(ctx, which.consumerConfig())
 	if err != nil {
 		return err
 	}
-	// The broker removes it anyway once it has been idle.
-	defer func() { _ = s.DeleteConsumer(ctx, reader.CachedInfo().Name) }()
+	defer removeReader(ctx, s, reader)
 	if reader.CachedInfo().NumPending == 0 {
 		return nil
 	}
-	messages, err := reader.Messages(jetstream.PullMaxBytes(scanBufferBytes))
+	messages, err := reader.Messages(which.buffer())
 	if err != nil {
 		return err
 	}
@@ -83,14 +96,44 @@ func (o *Ops) scanInto(ctx context.Context, name string, which selection, yield 
 		if position.Sequence.Stream > lastSeq {
 			return nil
 		}
-		stored := &jetstream.RawStreamMsg{
-			Subject: message.Subject(), Header: message.Headers(), Data: message.Data(),
-			Sequence: position.Sequence.Stream, Time: position.Timestamp,
+		if which.progress != nil {
+			which.progress(received, position.NumPending)
 		}
-		if !yield(stored, nil) || position.NumPending == 0 {
+		if !yield(rawMessage(message, position), nil) || position.NumPending == 0 {
 			return nil
 		}
 	}
+}
+
+func rawMessage(message jetstream.Msg, position *jetstream.MsgMetadata) *jetstream.RawStreamMsg {
+	return &jetstream.RawStreamMsg{
+		Subject: message.Subject(), Header: message.Headers(), Data: message.Data(),
+		Sequence: position.Sequence.Stream, Time: position.Timestamp,
+	}
+}
+
+// removeReader tidies up even after ctx has ended. If it fails, the broker
+// removes the reader once that has been idle.
+func removeReader(ctx context.Context, s jetstream.Stream, reader jetstream.Consumer) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanPatience)
+	defer cancel()
+	_ = s.DeleteConsumer(ctx, reader.CachedInfo().Name)
+}
+
+// pullOption suits both of the client's ways to read.
+type pullOption interface {
+	jetstream.PullMessagesOpt
+	jetstream.PullConsumeOpt
+}
+
+func (s selection) buffer() pullOption {
+	switch {
+	case !s.headersOnly && !s.small:
+		return jetstream.PullMaxBytes(scanBufferBytes)
+	case s.beforeSeq > s.fromSeq:
+		return jetstream.PullMaxMessages(min(s.beforeSeq-s.fromSeq+1, scanBufferCount))
+	}
+	return jetstream.PullMaxMessages(scanBufferCount)
 }
 
 func (s selection) consumerConfig() jetstream.ConsumerConfig {
@@ -104,6 +147,8 @@ func (s selection) consumerConfig() jetstream.ConsumerConfig {
 		InactiveThreshold: 10 * time.Minute,
 	}
 	switch {
+	case s.newestOnly:
+		config.DeliverPolicy = jetstream.DeliverLastPerSubjectPolicy
 	case s.fromSeq > 0:
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, s.fromSeq
 	case !s.since.IsZero():

@@ -1,0 +1,176 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// ConsumerStatus is a consumer, and the event that has waited longest for it.
+type ConsumerStatus struct {
+	Consumer
+	// Oldest is zero if the consumer has nothing left to do.
+	Oldest Unfinished `json:"oldest,omitzero"`
+}
+
+// Lag is the number of events that the consumer has not finished with.
+func (c Consumer) Lag() uint64 { return c.Waiting + uint64(c.Unacked) }
+
+// Unfinished is an event that a consumer has not finished with.
+type Unfinished struct {
+	Seq uint64 `json:"seq"`
+	// Since is when it was stored or sent again, by the broker's clock.
+	Since time.Time `json:"since"`
+	Story Story     `json:"story"`
+}
+
+// Age returns how long the event has waited at now, or 0 if there is none.
+func (u Unfinished) Age(now time.Time) time.Duration {
+	if u.Since.IsZero() {
+		return 0
+	}
+	return max(now.Sub(u.Since), 0)
+}
+
+func (o *Ops) consumerStatuses(ctx context.Context) ([]ConsumerStatus, error) {
+	durables, err := o.durables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	statuses := make([]ConsumerStatus, len(durables))
+	return statuses, overlapped(len(durables), func(i int) (err error) {
+		status := &statuses[i]
+		if status.Consumer, err = o.describeConsumer(ctx, durables[i]); err == nil && status.Lag() > 0 {
+			status.Oldest, err = o.oldestUnfinished(ctx, durables[i])
+		}
+		return err
+	})
+}
+
+func (o *Ops) oldestUnfinished(ctx context.Context, durable *jetstream.ConsumerInfo) (Unfinished, error) {
+	records, err := o.workRecords(ctx)
+	if err != nil {
+		return Unfinished{}, err
+	}
+	oldest, err := firstOn(ctx, records.redeliveries, 1, stream.RedeliveryPrefix+durable.Name+".*")
+	if err != nil {
+		return Unfinished{}, err
+	}
+	var e *event.Event
+	if oldest != nil {
+		e = storedEvent(oldest)
+		e.Seq = stream.ParseRedelivery(&nats.Msg{Header: oldest.Header}).Seq
+	}
+	first, err := o.firstUnacknowledged(ctx, durable)
+	if err != nil {
+		return Unfinished{}, err
+	}
+	if first != nil && (oldest == nil || first.Time.Before(oldest.Time)) {
+		oldest, e = first, storedEvent(first)
+	}
+	if oldest == nil {
+		return Unfinished{}, nil // it caught up meanwhile
+	}
+	story, err := records.story(ctx, durable, e)
+	return Unfinished{Seq: e.Seq, Since: oldest.Time, Story: story}, err
+}
+
+func (o *Ops) firstUnacknowledged(ctx context.Context, durable *jetstream.ConsumerInfo) (first *jetstream.RawStreamMsg, _ error) {
+	if durable.NumPending == 0 && durable.NumAckPending == 0 {
+		return nil, nil
+	}
+	events, err := o.stream(ctx, stream.Events)
+	if err != nil {
+		return nil, err
+	}
+	settled := durable.AckFloor.Stream
+	if durable.NumAckPending == 0 {
+		settled = durable.Delivered.Stream // which also knows where it began
+	}
+	for _, subject := range stream.FilterOf(durable.Config) {
+		message, err := firstOn(ctx, events, settled+1, subject)
+		if err != nil {
+			return nil, err
+		}
+		if message != nil && (first == nil || message.Sequence < first.Sequence) {
+			first = message
+		}
+	}
+	return first, nil
+}
+
+// firstOn returns the first message on a subject from seq on, or nil.
+func firstOn(ctx context.Context, s jetstream.Stream, seq uint64, subject string) (*jetstream.RawStreamMsg, error) {
+	message, err := s.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(subject))
+	if err != nil && !stream.IsNotFound(err) {
+		return nil, fmt.Errorf("read %s: %w", subject, err)
+	}
+	return message, nil
+}
+
+// workRecords opens the streams in which workers record what they did.
+func (o *Ops) workRecords(ctx context.Context) (records workRecords, err error) {
+	if records.claims, err = o.stream(ctx, stream.BucketStream(stream.ClaimBucket)); err != nil {
+		return records, err
+	}
+	if records.dead, err = o.stream(ctx, stream.Dead); err != nil {
+		return records, err
+	}
+	records.redeliveries, err = o.stream(ctx, stream.Redeliveries)
+	return records, err
+}
+
+// Pulse is the little that a chart needs, which is cheap to read often.
+type Pulse struct {
+	// LastSeq is the number of events ever stored, by all ingesters.
+	LastSeq uint64
+	// Lag is that of the consumer that is furthest behind, redeliveries aside.
+	Lag uint64
+}
+
+// Pulse makes two requests, and has the broker read nothing from disk.
+func (o *Ops) Pulse(ctx context.Context) (Pulse, error) {
+	events, err := o.stream(ctx, stream.Events)
+	if err != nil {
+		return Pulse{}, err
+	}
+	pulse := Pulse{LastSeq: events.CachedInfo().State.LastSeq}
+	durables, err := o.durables(ctx)
+	for _, durable := range durables {
+		pulse.Lag = max(pulse.Lag, durable.NumPending+uint64(durable.NumAckPending))
+	}
+	return pulse, err
+}
+
+// StoriesOf returns for each of events the stories of the consumers that take
+// it. It shares the lookups that [Ops.Stories] would repeat.
+func (o *Ops) StoriesOf(ctx context.Context, events []*event.Event) ([][]Story, error) {
+	durables, err := o.durables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, err := o.workRecords(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stories := make([][]Story, len(events))
+	return stories, overlapped(len(events), func(i int) error {
+		for _, durable := range durables {
+			if !stream.FilterOf(durable.Config).Covers(events[i].Subject()) {
+				continue
+			}
+			story, err := records.story(ctx, durable, events[i])
+			if err != nil {
+				return err
+			}
+			stories[i] = append(stories[i], story)
+		}
+		return nil
+	})
+}

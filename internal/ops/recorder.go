@@ -1,0 +1,201 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
+
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+const (
+	// Refusals gather for this long after each round of writes.
+	recordInterval = 500 * time.Millisecond
+	recordTimeout  = 2 * time.Second
+	// A round keeps this many refusals of a kind apart, and this many in all
+	// beyond the first of each kind. It only counts the rest.
+	maxSamplesOfKind = 10
+	maxExtraSamples  = 50
+	// What a flood over many sources can cost the broker.
+	recordsPerSecond = 100
+	maxDetailBytes   = 300
+)
+
+// Recorder writes the record of refusals. Whatever their rate, its memory is
+// bounded by the number of sources and reasons, and its writes by a fixed rate.
+// Every refusal is counted, also while the broker is away.
+type Recorder struct {
+	wake    chan struct{}
+	limiter *rate.Limiter
+
+	mu      sync.Mutex
+	pending map[refusalKind]*backlog
+	extra   int // samples beyond the first of each kind
+}
+
+type refusalKind struct{ source, reason string }
+
+// backlog is the refusals of one kind that are not written yet.
+type backlog struct {
+	samples []Refusal
+	counts  minutes
+	asOf    time.Time // of counts, by this host's clock
+}
+
+func (b *backlog) count(more minutes, asOf time.Time) {
+	if asOf.After(b.asOf) {
+		b.counts, b.asOf = b.counts.aged(b.asOf, asOf), asOf
+	}
+	b.counts = b.counts.plus(more.aged(asOf, b.asOf))
+}
+
+// NewRecorder returns a recorder that holds what it is given until [Recorder.Run].
+func NewRecorder() *Recorder {
+	return &Recorder{wake: make(chan struct{}, 1), limiter: rate.NewLimiter(recordsPerSecond, recordsPerSecond), pending: map[refusalKind]*backlog{}}
+}
+
+// Record notes one refusal, whose Count it sets. It never waits for the broker.
+// Source and Reason must each be from a closed set, and fit for a subject.
+func (r *Recorder) Record(refusal Refusal) {
+	refusal.Count = 1
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := r.backlogOf(refusalKind{refusal.Source, refusal.Reason})
+	b.count(minutes{1}, refusal.At)
+	switch n := len(b.samples); {
+	case n == 0:
+		b.samples = append(b.samples, refusal)
+	case n < maxSamplesOfKind && r.extra < maxExtraSamples:
+		b.samples = append(b.samples, refusal)
+		r.extra++
+	default:
+		refusal.Count += b.samples[n-1].Count
+		b.samples[n-1] = refusal
+	}
+}
+
+// backlogOf needs mu.
+func (r *Recorder) backlogOf(kind refusalKind) *backlog {
+	b := r.pending[kind]
+	if b == nil {
+		b = &backlog{}
+		r.pending[kind] = b
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
+	}
+	return b
+}
+
+// Run writes until ctx ends, and then once more. It sleeps while nothing is
+// refused.
+func (r *Recorder) Run(ctx context.Context, js jetstream.JetStream, logger *slog.Logger) {
+	// A write that is cut short may be stored all the same, and count twice.
+	writes, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(recordTimeout, cancel) })()
+
+	for failing := false; ; {
+		select {
+		case <-r.wake:
+		case <-ctx.Done():
+		}
+		last := ctx.Err() != nil
+		err := r.flush(writes, js)
+		if err != nil && !failing {
+			logger.Warn("cannot record refusals for now; they are still counted", "cause", err)
+		}
+		if failing = err != nil; last {
+			return
+		}
+		select {
+		case <-time.After(recordInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// flush writes what is pending, and keeps what it could not write.
+func (r *Recorder) flush(ctx context.Context, js jetstream.JetStream) error {
+	r.mu.Lock()
+	round := r.pending
+	r.pending, r.extra = map[refusalKind]*backlog{}, 0
+	r.mu.Unlock()
+	defer r.putBack(round)
+
+	oldestFirst := func(a, b refusalKind) int { return round[a].asOf.Compare(round[b].asOf) }
+	for _, kind := range slices.SortedFunc(maps.Keys(round), oldestFirst) {
+		for b := round[kind]; len(b.samples) > 0; {
+			if err := r.limiter.Wait(ctx); err != nil {
+				return err
+			}
+			err := appendRefusal(ctx, js, b.samples[0], b.counts.aged(b.asOf, time.Now()))
+			if err == nil {
+				b.samples, b.counts = b.samples[1:], nil
+			} else if !lostRace(err) {
+				return err
+			}
+		}
+		delete(round, kind)
+	}
+	return nil
+}
+
+// putBack folds each kind that is left into one sample.
+func (r *Recorder) putBack(left map[refusalKind]*backlog) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for kind, old := range left {
+		b := r.backlogOf(kind)
+		b.count(old.counts, old.asOf)
+		if len(b.samples) == 0 {
+			n := len(old.samples) - 1
+			b.samples, old.samples = old.samples[n:], old.samples[:n]
+		}
+		for _, sample := range old.samples {
+			b.samples[0].Count += sample.Count
+		}
+	}
+}
+
+// appendRefusal writes a record whose counts are the last one's plus more, on
+// condition that the last one is still the last.
+func appendRefusal(ctx context.Context, js jetstream.JetStream, refusal Refusal, more minutes) error {
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	s, err := js.Stream(ctx, stream.Refusals)
+	if err != nil {
+		return err
+	}
+	subject := refusalSubject(refusal.Source, refusal.Reason)
+	last, err := s.GetLastMsgForSubject(ctx, subject)
+	if stream.IsNotFound(err) {
+		last = &jetstream.RawStreamMsg{}
+	} else if err != nil {
+		return err
+	}
+	refusal.Detail = strings.ToValidUTF8(refusal.Detail[:min(len(refusal.Detail), maxDetailBytes)], "")
+	counts := parseRefusal(last, s.CachedInfo().TimeStamp).Minutes.plus(more)
+	data, err := json.Marshal(refusalRecord{Refusal: refusal, Minutes: counts, Delay: time.Since(refusal.At)})
+	if err != nil {
+		return err
+	}
+	_, err = js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(last.Sequence))
+	return err
+}
+
+// lostRace reports whether another ingester wrote to the subject first.
+func lostRace(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+}

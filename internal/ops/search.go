@@ -1,0 +1,130 @@
+package ops
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// Place is where an event is kept.
+type Place string
+
+// The places. A dead letter is a copy, which outlives the event in the stream.
+const (
+	InStream Place = "stored"
+	InDead   Place = "dead"
+	InHeld   Place = "held"
+)
+
+func (p Place) stream() string {
+	switch p {
+	case InDead:
+		return stream.Dead
+	case InHeld:
+		return stream.Held
+	default:
+		return stream.Events
+	}
+}
+
+// Match is an event that a search found.
+type Match struct {
+	// Event.Seq is 0 for a held event, which has yet to enter the stream.
+	Event *event.Event
+	Place Place
+	// Position is the match's sequence within its place.
+	Position uint64
+	// DeadFor names the consumers that gave up on the event.
+	DeadFor []string
+	// Letter is set for a dead letter, and Held for a held event.
+	Letter *DeadLetter
+	Held   *stream.HeldEvent
+}
+
+func matchOf(message *jetstream.RawStreamMsg) Match {
+	match := Match{Event: storedEvent(message), Place: InStream, Position: message.Sequence}
+	switch {
+	case strings.HasPrefix(message.Subject, stream.DeadPrefix):
+		letter := newDeadLetter(message)
+		match.Place, match.Event, match.Letter, match.DeadFor = InDead, letter.Event, &letter, []string{letter.Consumer}
+	case strings.HasPrefix(message.Subject, stream.HeldPrefix):
+		match.Place, match.Event.Seq = InHeld, 0
+		if match.Held, _ = parseHeld(message); match.Held == nil {
+			match.Held = &stream.HeldEvent{Event: match.Event}
+		}
+	}
+	return match
+}
+
+// Progress is told, for every message, how far the search of a place has got.
+type Progress func(place Place, read, left uint64)
+
+// Search yields the matches in each of places, oldest first and held ones last.
+// An event that is both stored and dead is yielded once, as stored, with
+// DeadFor set. Memory grows only with the number of dead letters that match.
+// progress may be nil.
+func (o *Ops) Search(ctx context.Context, filter EventFilter, places []Place, progress Progress) iter.Seq2[Match, error] {
+	return func(yield func(Match, error) bool) {
+		var kept jetstream.StreamState // of the events that will be yielded as stored
+		if slices.Contains(places, InStream) {
+			events, err := o.stream(ctx, stream.Events)
+			if err != nil {
+				yield(Match{}, err)
+				return
+			}
+			kept = events.CachedInfo().State
+		}
+		deadFor := map[uint64][]string{}
+		for _, place := range []Place{InDead, InStream, InHeld} {
+			if !slices.Contains(places, place) {
+				continue
+			}
+			for match, err := range o.matches(ctx, place, filter, progress) {
+				if err != nil {
+					yield(Match{}, err)
+					return
+				}
+				seq := match.Event.Seq
+				if place == InDead && kept.Msgs > 0 && kept.FirstSeq <= seq && seq <= kept.LastSeq {
+					deadFor[seq] = append(deadFor[seq], match.DeadFor...)
+					continue
+				}
+				if place == InStream {
+					match.DeadFor = deadFor[seq]
+				}
+				if !yield(match, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// matches yields one place's matches, oldest first, and ends after an error.
+func (o *Ops) matches(ctx context.Context, place Place, filter EventFilter, progress Progress) iter.Seq2[Match, error] {
+	which, wanted := filter.selection(place), filter.matcher()
+	if progress != nil {
+		which.progress = func(read, left uint64) { progress(place, read, left) }
+	}
+	return func(yield func(Match, error) bool) {
+		if err := filter.Validate(); err != nil {
+			yield(Match{}, err)
+			return
+		}
+		for message, err := range o.scan(ctx, place.stream(), which) {
+			if err != nil {
+				yield(Match{}, err)
+				return
+			}
+			if wanted(message) && !yield(matchOf(message), nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/janitor"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// Status is the state of the whole installation, as the broker knows it.
+type Status struct {
+	// OK says that no finding is a [Problem].
+	OK       bool           `json:"ok"`
+	Findings []Finding      `json:"findings"`
+	Sources  []SourceStatus `json:"sources"`
+	// Refusals are those of the last hour, largest first.
+	Refusals []RefusalTally `json:"refusals"`
+	Load
+}
+
+// Load is what is stored, and what of it waits for somebody.
+type Load struct {
+	// At is the broker's time, from which ages count.
+	At        time.Time        `json:"at"`
+	Consumers []ConsumerStatus `json:"consumers"`
+	Storage   Storage          `json:"storage"`
+}
+
+// SourceStatus is the state of one configured source.
+type SourceStatus struct {
+	Name     string `json:"name"`
+	Provider string `json:"provider"`
+	// Last is zero if none of the source's events is stored.
+	Last Arrival `json:"last_accepted,omitzero"`
+	// Refusals are the source's part of [Status.Refusals].
+	Refusals []RefusalTally `json:"-"`
+}
+
+// Arrival names a stored event.
+type Arrival struct {
+	Seq  uint64 `json:"seq"`
+	Type string `json:"type"`
+	// At is by the broker's clock.
+	At time.Time `json:"at"`
+}
+
+// Storage is how much is stored, and how much more fits.
+type Storage struct {
+	Events uint64 `json:"events"`
+	Dead   uint64 `json:"dead"`
+	Held   uint64 `json:"held"`
+	// LastSeq is the number of events ever stored.
+	LastSeq uint64    `json:"last_seq"`
+	Oldest  time.Time `json:"oldest,omitzero"`
+	// Bytes, Capacity and HeldBack are those of [janitor.Plan].
+	Bytes      int64  `json:"bytes"`
+	Capacity   int64  `json:"capacity"`
+	HeldBack   string `json:"held_back,omitempty"`
+	NearlyFull bool   `json:"nearly_full"`
+	// Replicas is the number of copies asked for, and Current of those in step.
+	Replicas int `json:"replicas"`
+	Current  int `json:"current_replicas"`
+}
+
+// Used returns the share of its room that the stream takes, or 0 if unknown.
+func (s Storage) Used() float64 {
+	if s.Capacity < 0 {
+		return 0
+	}
+	return min(float64(s.Bytes+1)/float64(s.Capacity+1), 1)
+}
+
+// Status says how things stand and what to do about it. Its time does not grow
+// with the number of events.
+func (o *Ops) Status(ctx context.Context, c *config.Config) (Status, error) {
+	var (
+		status Status
+		last   map[string]Arrival
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { status.Load, err = o.Load(ctx, c.Janitor(o.js)); return err })
+	group.Go(func() (err error) { status.Refusals, err = o.RefusalTallies(ctx); return err })
+	group.Go(func() (err error) { last, err = o.LastArrivals(ctx); return err })
+	if err := group.Wait(); err != nil {
+		return Status{}, err
+	}
+	refusals := map[string][]RefusalTally{}
+	for _, tally := range status.Refusals {
+		refusals[tally.Last.Source] = append(refusals[tally.Last.Source], tally)
+	}
+	for _, name := range c.SourceNames() {
+		provider := c.Sources[name].Provider
+		if provider == "" {
+			provider = "custom"
+		}
+		status.Sources = append(status.Sources, SourceStatus{Name: name, Provider: provider, Last: last[name], Refusals: refusals[name]})
+	}
+	status.Findings = diagnose(status, last)
+	status.OK = !slices.ContainsFunc(status.Findings, func(f Finding) bool { return f.Severity == Problem })
+	return status, nil
+}
+
+// LastArrivals returns the newest stored event of each source. It reads no
+// bodies, and one header for each type of event.
+func (o *Ops) LastArrivals(ctx context.Context) (map[string]Arrival, error) {
+	last := map[string]Arrival{}
+	for message, err := range o.scan(ctx, stream.Events, selection{subjects: []string{event.SubjectPrefix + ">"}, newestOnly: true, headersOnly: true}) {
+		if err != nil {
+			return nil, err
+		}
+		source, _, _ := strings.Cut(strings.TrimPrefix(message.Subject, event.SubjectPrefix), ".")
+		last[source] = Arrival{Seq: message.Sequence, Type: message.Header.Get(event.HeaderType), At: message.Time}
+	}
+	return last, nil
+}
+
+// Load returns the part of [Status] that is about storage and consumers.
+func (o *Ops) Load(ctx context.Context, j *janitor.Janitor) (load Load, err error) {
+	if load.Consumers, err = o.consumerStatuses(ctx); err != nil {
+		return Load{}, err
+	}
+	events, err := o.stream(ctx, stream.Events)
+	if err != nil {
+		return Load{}, err
+	}
+	plan, err := j.Plan(ctx)
+	if err != nil {
+		return Load{}, err
+	}
+	info := events.CachedInfo()
+	load.At = info.TimeStamp
+	load.Storage = Storage{
+		Events: info.State.Msgs, LastSeq: info.State.LastSeq, Replicas: info.Config.Replicas, Current: 1,
+		Bytes: plan.Bytes, Capacity: plan.Capacity, HeldBack: plan.HeldBack, NearlyFull: plan.NearlyFull(),
+	}
+	if info.State.Msgs > 0 {
+		load.Storage.Oldest = info.State.FirstTime
+	}
+	if info.Cluster != nil {
+		for _, follower := range info.Cluster.Replicas {
+			// Under load a sound follower is often a moment behind, and not Current.
+			if !follower.Offline && (follower.Current || 0 < follower.Active && follower.Active < silentReplica) {
+				load.Storage.Current++
+			}
+		}
+	}
+	load.Storage.Dead, load.Storage.Held, err = o.SetAside(ctx)
+	return load, err
+}
+
+// A follower hears from its leader every second.
+const silentReplica = 5 * time.Second
+
+// SetAside counts the dead letters and the held events.
+func (o *Ops) SetAside(ctx context.Context) (dead, held uint64, err error) {
+	for name, count := range map[string]*uint64{stream.Dead: &dead, stream.Held: &held} {
+		s, err := o.stream(ctx, name)
+		if err != nil {
+			return 0, 0, err
+		}
+		*count = s.CachedInfo().State.Msgs
+	}
+	return dead, held, nil
+}
