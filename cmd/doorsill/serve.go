@@ -37,7 +37,7 @@ Ctrl-C skips that wait. Either way, requests under way are finished.`,
 			if err != nil {
 				return err
 			}
-			return gateway.Run(cmd.Context(), gateway.Options{Config: c, Logger: a.logger(c.Log), Reload: reload})
+			return gateway.Run(cmd.Context(), gateway.Options{Config: c, Logger: a.logger(c.Log), Version: buildVersion(), Reload: reload})
 		},
 	}
 }

@@ -15,6 +15,13 @@ import (
 // version is set by the linker in `make dist`. Other builds use the module's.
 var version string
 
+func buildVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return build.Main.Version
+	}
+	return version
+}
+
 type versionRecord struct {
 	Version string `json:"version"`
 	Format  string `json:"format"`
@@ -30,10 +37,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  doorsill version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			v := versionRecord{Version: version, Format: stream.Format, NATS: server.VERSION, Go: runtime.Version()}
-			if build, ok := debug.ReadBuildInfo(); ok && v.Version == "" {
-				v.Version = build.Main.Version
-			}
+			v := versionRecord{Version: buildVersion(), Format: stream.Format, NATS: server.VERSION, Go: runtime.Version()}
 			if asJSON {
 				return terminal.JSON(a.stdout, v)
 			}

@@ -41,11 +41,6 @@ type TLS struct {
 	Key  string `yaml:"key"`
 }
 
-// Admin configures the port for probes, metrics and the console.
-type Admin struct {
-	Listen string `yaml:"listen"`
-}
-
 // Log configures the log of `doorsill serve`.
 type Log struct {
 	Level  slog.Level `yaml:"level"`
@@ -138,7 +133,7 @@ func (c *Config) Certificate() (*tls.Certificate, error) {
 // anchorPaths makes the file's paths relative to its folder, so that commands
 // find the same data wherever they are run.
 func (c *Config) anchorPaths(dir string) {
-	paths := append(c.reloadablePaths(), &c.DataDir, &c.NATS.Creds, &c.NATS.TLS.CA, &c.NATS.TLS.Cert, &c.NATS.TLS.Key)
+	paths := append(c.reloadablePaths(), &c.DataDir, &c.Admin.Token.File, &c.NATS.Creds, &c.NATS.TLS.CA, &c.NATS.TLS.Cert, &c.NATS.TLS.Key)
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)

@@ -36,7 +36,7 @@ func (p *problems) err() error { return errors.Join(p.errs...) }
 func (c *Config) validate() error {
 	p := &problems{origin: &c.origin}
 	p.address("listen", c.Listen)
-	p.address("admin.listen", c.Admin.Listen)
+	c.Admin.validate(p)
 	p.keyPair("tls", c.TLS)
 	p.require(c.DataDir != "", "data_dir", "name a folder, or remove the key to use ./data")
 	for i, network := range Prefixes(c.TrustedProxies) {

@@ -15,6 +15,8 @@ func (c *Config) variables() map[string]reflect.Value {
 		"trusted_proxies":  reflect.ValueOf(&c.TrustedProxies),
 		"drain_delay":      reflect.ValueOf(&c.DrainDelay),
 		"admin.listen":     reflect.ValueOf(&c.Admin.Listen),
+		"admin.public_url": reflect.ValueOf(&c.Admin.PublicURL),
+		"admin.token":      reflect.ValueOf(&c.Admin.tokenVariable),
 		"data_dir":         reflect.ValueOf(&c.DataDir),
 		"log.level":        reflect.ValueOf(&c.Log.Level),
 		"log.format":       reflect.ValueOf(&c.Log.Format),

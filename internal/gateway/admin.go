@@ -5,9 +5,16 @@ import (
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/console"
+	"github.com/doorsill/doorsill/internal/ops"
 )
 
-// adminHandler serves the probes and the metrics, which need no token.
+// Each scrape makes requests of the broker, and needs no token.
+const maxScrapes = 4
+
+// adminHandler serves the console, and the probes and metrics, which need no token.
 func (g *gateway) adminHandler() http.Handler {
 	mux := http.NewServeMux()
 	// Liveness ignores the broker: restarting an ingester would not mend it.
@@ -19,6 +26,28 @@ func (g *gateway) adminHandler() http.Handler {
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(g.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(g.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.Handle("/", g.consoleHandler())
 	return mux
+}
+
+// consoleHandler keeps the console shut if there is no token to guard it with,
+// which is no reason to refuse webhooks.
+func (g *gateway) consoleHandler() http.Handler {
+	token, err := g.startup.EnsureAdminToken()
+	if err != nil {
+		g.logger.Warn("the console is off", "cause", err)
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "The console is off, as the gateway has no admin token. Its log says why.", http.StatusNotFound)
+		})
+	}
+	return console.New(console.Options{
+		Ops:     ops.New(g.link.js),
+		Config:  func() *config.Config { return g.current.Load().config },
+		Ready:   g.ready,
+		History: &g.insight.history,
+		Token:   console.Token(token),
+		Version: g.insight.version,
+		Logger:  g.logger,
+	})
 }

@@ -49,6 +49,7 @@ func (g *gateway) runForwarders(ctx context.Context) error {
 		}
 		config := entry.Consumer(name)
 		config.Logger, config.StopTimeout = g.logger, forwardStopTimeout
+		config.Observe = g.insight.forwards.Observer(name)
 		running.Go(func() { g.keepForwarding(ctx, nc, config, mux) })
 	}
 	running.Wait()

@@ -29,6 +29,8 @@ var ErrInterrupted = errors.New("interrupted")
 type Options struct {
 	Config *config.Config
 	Logger *slog.Logger
+	// Version is the build's, for the metrics and the console.
+	Version string
 	// Reload asks for the config to be read again now.
 	Reload <-chan os.Signal
 }
@@ -46,6 +48,7 @@ type gateway struct {
 	ingester *ingester.Ingester
 	registry *prometheus.Registry
 	metrics  *metrics.Ingest
+	insight  *insight
 	draining atomic.Bool
 }
 
@@ -88,10 +91,11 @@ func newGateway(options Options) (*gateway, error) {
 	g.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	g.metrics = metrics.NewIngest(g.registry)
 	g.link = newLink(g.startup, g.logger, g.fitToBroker)
+	g.insight = g.newInsight(options.Version)
 
 	var err error
 	g.ingester, err = ingester.New(ingester.Config{
-		Store:          g.link,
+		Store:          metrics.TimeWrites(g.registry, g.link),
 		TrustedProxies: config.Prefixes(g.startup.TrustedProxies),
 		Logger:         g.logger,
 		Observe:        g.observe,
@@ -101,10 +105,6 @@ func newGateway(options Options) (*gateway, error) {
 	}
 	// Before the broker, so that a missing secret stops start-up at once.
 	return g, g.apply(g.startup)
-}
-
-func (g *gateway) observe(report *ingester.Report) {
-	g.metrics.Observe(report)
 }
 
 // runWithStreams runs the jobs that need the streams, once those exist.
@@ -120,5 +120,6 @@ func (g *gateway) runWithStreams(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error { return g.runForwarders(ctx) })
+	group.Go(func() error { return g.runInsight(ctx) })
 	return group.Wait()
 }

@@ -3,8 +3,10 @@
 package metrics
 
 import (
+	"maps"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -13,13 +15,16 @@ import (
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
+// From a quarter of a millisecond to past the two seconds that a sender waits.
+var storeBuckets = prometheus.ExponentialBuckets(0.00025, 2, 15)
+
 // Ingest counts what the ingester reports.
 type Ingest struct {
 	requests      *prometheus.CounterVec
 	refusals      *prometheus.CounterVec
 	events        *prometheus.CounterVec
 	secretMatches *prometheus.CounterVec
-	lastAccepted  *prometheus.GaugeVec
+	lastAccepted  *lastAccepted
 	skew          *prometheus.GaugeVec
 	duration      prometheus.Histogram
 	configRefused prometheus.Gauge
@@ -31,16 +36,16 @@ func NewIngest(registry prometheus.Registerer) *Ingest {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	gauge := func(name, help string) *prometheus.GaugeVec {
-		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"source"})
-	}
 	return &Ingest{
 		requests:      counter("doorsill_requests_total", "Requests answered, by HTTP status.", "source", "code"),
 		refusals:      counter("doorsill_refusals_total", "Requests refused, by reason.", "source", "reason"),
 		events:        counter("doorsill_events_total", "Verified events: accepted, duplicate or held.", "source", "status"),
 		secretMatches: counter("doorsill_secret_matches_total", "Requests verified by each secret, by its position in the config.", "source", "secret"),
-		lastAccepted:  gauge("doorsill_last_accepted_timestamp_seconds", "When this ingester last accepted an event."),
-		skew:          gauge("doorsill_clock_skew_seconds", "This host's clock minus the signed time of the last authentic request."),
+		lastAccepted:  newLastAccepted(registry),
+		skew: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "doorsill_clock_skew_seconds",
+			Help: "This host's clock minus the signed time of the last authentic request.",
+		}, []string{"source"}),
 		configRefused: with.NewGauge(prometheus.GaugeOpts{
 			Name: "doorsill_config_refused",
 			Help: "1 while the config on disk is refused and an older one is in use.",
@@ -48,7 +53,7 @@ func NewIngest(registry prometheus.Registerer) *Ingest {
 		duration: with.NewHistogram(prometheus.HistogramOpts{
 			Name:    "doorsill_request_duration_seconds",
 			Help:    "Time from the first byte of the body to the reply, for requests that were stored.",
-			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 15),
+			Buckets: storeBuckets,
 		}),
 	}
 }
@@ -58,6 +63,9 @@ func NewIngest(registry prometheus.Registerer) *Ingest {
 // Matches are counted anew, since a secret's position may have changed.
 func (m *Ingest) SetSecrets(secretsBySource map[string]int) {
 	m.secretMatches.Reset()
+	for _, removed := range m.lastAccepted.setSources(maps.Keys(secretsBySource)) {
+		m.skew.DeleteLabelValues(removed)
+	}
 	for source, secrets := range secretsBySource {
 		for _, status := range []stream.Status{stream.StatusAccepted, stream.StatusDuplicate, stream.StatusHeld} {
 			m.events.WithLabelValues(source, string(status))
@@ -80,6 +88,9 @@ func (m *Ingest) SetConfigValid(valid bool) {
 	}
 }
 
+// Accepted notes that a source accepted an event, unless a later one is known.
+func (m *Ingest) Accepted(source string, at time.Time) { m.lastAccepted.raise(source, at) }
+
 // Observe counts one request.
 func (m *Ingest) Observe(r *ingester.Report) {
 	m.requests.WithLabelValues(r.Source, strconv.Itoa(r.Status)).Inc()
@@ -99,7 +110,7 @@ func (m *Ingest) Observe(r *ingester.Report) {
 		status := r.Events[i].Status
 		m.events.WithLabelValues(r.Source, string(status)).Inc()
 		if status == stream.StatusAccepted {
-			m.lastAccepted.WithLabelValues(r.Source).Set(float64(r.At.Unix()))
+			m.Accepted(r.Source, r.At)
 		}
 	}
 }

@@ -1,0 +1,112 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/provider"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// eventView is one event: stored, or the copy in a dead letter, or held.
+type eventView struct {
+	*event.Event
+	Shown   body
+	Stories []ops.Story
+	Held    *stream.HeldEvent
+	// Conflict links to the event that a held one looks like.
+	Conflict string
+	// Command prints the body's very bytes.
+	Command string
+	// Back is where an action on the event leads, if not to this page.
+	Back string
+}
+
+func (c *console) storedEvent(r *http.Request) (page, error) {
+	seq, err := parseSeq(r.PathValue("seq"))
+	if err != nil {
+		return page{}, err
+	}
+	e, err := c.Ops.Event(r.Context(), seq)
+	if err != nil {
+		return page{}, err
+	}
+	view := eventView{Event: e, Command: fmt.Sprintf("doorsill events show %d --body", seq)}
+	view.Stories, err = c.Ops.Stories(r.Context(), e)
+	p := c.eventPage(fmt.Sprintf("Event %d", seq), "/events", view)
+	// Each refresh reads the body again.
+	p.Live = len(e.Body) <= maxLiveBytes && slices.ContainsFunc(view.Stories, mayChange)
+	return p, err
+}
+
+const maxLiveBytes = 1 << 20
+
+func mayChange(story ops.Story) bool {
+	return story.State != ops.StateDone && story.State != ops.StatePassed && story.State != ops.StateDiscarded
+}
+
+func (c *console) deadLetter(r *http.Request) (page, error) {
+	letter, err := c.Ops.DeadLetter(r.Context(), r.PathValue("key"))
+	if err != nil {
+		return page{}, err
+	}
+	return c.eventPage("Dead letter", "/dead", eventView{
+		Event: letter.Event, Back: "/dead",
+		Command: fmt.Sprintf("doorsill dead show %d --consumer %s --body", letter.Event.Seq, letter.Consumer),
+		Stories: []ops.Story{{
+			Consumer: letter.Consumer, State: ops.StateDead, Attempts: letter.Attempts, Error: letter.Error, At: letter.DiedAt, Key: letter.Key,
+		}},
+	}), nil
+}
+
+func (c *console) heldEvent(r *http.Request) (page, error) {
+	seq, err := parseSeq(r.PathValue("seq"))
+	if err != nil {
+		return page{}, err
+	}
+	held, err := c.Ops.HeldEvent(r.Context(), seq)
+	if err != nil {
+		return page{}, err
+	}
+	view := eventView{Event: held.Event, Held: held, Back: "/held", Command: fmt.Sprintf("doorsill held show %d --body", seq)}
+	if view.Conflict = "/events?" + (url.Values{"source": {held.Event.Source}, "q": {held.Conflict}}).Encode(); held.Reason == stream.HeldSameID {
+		view.Conflict = "/events/" + url.PathEscape(held.Conflict)
+	}
+	return c.eventPage(fmt.Sprintf("Held event %d", seq), "/held", view), nil
+}
+
+func (c *console) eventPage(title, section string, view eventView) page {
+	view.Shown = c.maskerFor(view.Source).format(view.Body, view.ContentType)
+	return page{template: "event", Title: title, Section: section, View: view}
+}
+
+// maskerFor also masks the fields that a source's own scheme reads its
+// signature from, whatever their names.
+func (c *console) maskerFor(source string) (m masker) {
+	scheme := c.Config().Sources[source].Scheme
+	if scheme == nil {
+		return m
+	}
+	for _, signing := range append([]provider.Signing{scheme.Signing}, scheme.Variants...) {
+		for place := range strings.FieldsSeq(signing.Signature.From) {
+			if strings.HasPrefix(place, "json.") || strings.HasPrefix(place, "form.") {
+				m.also = append(m.also, fold(place[strings.LastIndex(place, ".")+1:]))
+			}
+		}
+	}
+	return m
+}
+
+func parseSeq(text string) (uint64, error) {
+	seq, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("event %.40q %w: that is not a sequence number", text, ops.ErrNotFound)
+	}
+	return seq, nil
+}

@@ -1,0 +1,106 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/ops"
+)
+
+// The overview stays quick and readable however large the installation is.
+const (
+	maxFindings = 8
+	maxSources  = 25
+)
+
+type overviewView struct {
+	ops.Status
+	Shown                     []findingView
+	Problems                  uint64
+	MoreFindings, MoreSources uint64
+	Accepted, Refused, Lag    uint64
+	Traffic, Backlog          chart
+}
+
+type findingView struct {
+	ops.Finding
+	Link, LinkText string
+}
+
+func (c *console) overview(r *http.Request) (page, error) {
+	status, err := c.Ops.Status(r.Context(), c.Config())
+	if err != nil {
+		return page{}, err
+	}
+	if err := c.History.sample(r.Context(), c.Ops); err != nil {
+		return page{}, err
+	}
+	now := time.Now()
+	hour := c.History.hour(now)
+	accepted, refused, lag := hourSeries(hour, status.Refusals)
+	view := overviewView{
+		Status: status, Accepted: accepted.total(), Refused: refused.total(),
+		Traffic: newChart("Requests a minute", now, hour, accepted, refused),
+		Backlog: newChart("Unfinished events of the consumer furthest behind", now, hour, lag),
+	}
+	for _, consumer := range status.Consumers {
+		view.Lag += consumer.Lag()
+	}
+	for _, finding := range status.Findings {
+		if finding.Severity == ops.Problem {
+			view.Problems++
+		}
+		if len(view.Shown) < maxFindings {
+			view.Shown = append(view.Shown, linkFinding(finding))
+		} else {
+			view.MoreFindings++
+		}
+	}
+	if len(view.Sources) > maxSources {
+		slices.SortStableFunc(view.Sources, func(a, b ops.SourceStatus) int { return cmp.Compare(b.Last.Seq, a.Last.Seq) })
+		view.Sources, view.MoreSources = view.Sources[:maxSources], uint64(len(view.Sources)-maxSources)
+	}
+	return page{template: "overview", Title: "Overview", Section: "/", Live: true, View: view}, nil
+}
+
+func linkFinding(f ops.Finding) findingView {
+	view := findingView{Finding: f}
+	switch {
+	case f.Topic == ops.TopicRefusals:
+		view.Link, view.LinkText = "/refusals?"+url.Values{"source": {f.Name}}.Encode(), "See refusals"
+	case f.Topic == ops.TopicDead:
+		view.Link, view.LinkText = "/dead?"+url.Values{"consumer": {f.Name}}.Encode(), "Review"
+	case f.Topic == ops.TopicHeld:
+		view.Link, view.LinkText = "/held", "Review"
+	case f.Seq > 0:
+		view.Link, view.LinkText = "/events/"+strconv.FormatUint(f.Seq, 10), "See event"
+	}
+	return view
+}
+
+const refusalsShown = 100
+
+type refusalsView struct {
+	Query   query
+	Tallies []ops.RefusalTally
+	Recent  []ops.Refusal
+}
+
+func (c *console) refusals(r *http.Request) (page, error) {
+	q, err := c.parseQuery(r.URL.Query())
+	if err != nil {
+		return page{}, err
+	}
+	view := refusalsView{Query: q}
+	if view.Recent, err = c.Ops.RecentRefusals(r.Context(), q.Source, refusalsShown); err != nil {
+		return page{}, err
+	}
+	tallies, err := c.Ops.RefusalTallies(r.Context())
+	tallies = slices.DeleteFunc(tallies, func(t ops.RefusalTally) bool { return q.Source != "" && t.Last.Source != q.Source })
+	view.Tallies = tallies[:min(len(tallies), maxSources)]
+	return page{template: "refusals", Title: "Refusals", Section: "/refusals", Live: true, View: view}, err
+}
