@@ -1,16 +1,18 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/internal/terminal"
 	"github.com/doorsill/doorsill/pkg/event"
@@ -42,46 +44,17 @@ var eventListing = listing[*event.Event, eventRecord]{
 		return []string{formatSeq(e.Seq), terminal.Time(e.ReceivedAt), e.Source, e.Type, e.ID}
 	},
 	record: newEventRecord,
-	empty:  "No events found. `doorsill send SOURCE` sends one.",
 }
 
 func (a *app) eventsCommand() *cobra.Command {
 	return group("events", "Find and show stored events", a.eventsListCommand(), a.eventsShowCommand())
 }
 
-func (a *app) eventsListCommand() *cobra.Command {
-	var (
-		filter ops.EventFilter
-		since  string
-		asJSON bool
-	)
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List events, oldest first",
-		Example: "  doorsill events list --contains order-1042 --since 2h",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if since != "" {
-				age, err := config.ParseDuration(since)
-				if err != nil {
-					return fmt.Errorf("--since: %w", err)
-				}
-				filter.Since = time.Now().Add(-age)
-			}
-			return a.withOps(func(o *ops.Ops) error { return eventListing.print(a, asJSON, o.Events(cmd.Context(), filter)) })
-		},
-	}
-	cmd.Flags().StringVar(&filter.Contains, "contains", "", "only events whose body or ID holds this `text`")
-	cmd.Flags().StringVar(&since, "since", "", "only events of the last `duration`, such as 30m or 7d")
-	jsonFlag(cmd, &asJSON)
-	return cmd
-}
-
 func (a *app) eventsShowCommand() *cobra.Command {
 	var onlyBody, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show SEQ",
-		Short: "Show one event",
+		Short: "Show one event, and what each consumer has done with it",
 		Example: `  doorsill events show 42
   doorsill events show 42 --body | jq .`,
 		Args: oneArg,
@@ -92,20 +65,60 @@ func (a *app) eventsShowCommand() *cobra.Command {
 			}
 			return a.withOps(func(o *ops.Ops) error {
 				e, err := o.Event(cmd.Context(), seq)
+				if err != nil {
+					return err
+				}
+				if onlyBody {
+					return a.printBody(e.Body)
+				}
+				stories, err := o.Stories(cmd.Context(), e)
 				switch {
 				case err != nil:
 					return err
-				case onlyBody:
-					return a.printBody(e.Body)
 				case asJSON:
-					return terminal.JSON(a.stdout, newEventRecord(e))
+					return terminal.JSON(a.stdout, storyRecord{newEventRecord(e), append([]ops.Story{}, stories...)})
 				}
-				return terminal.Fields(a.stdout, eventFields(e)...)
+				return errors.Join(terminal.Fields(a.stdout, eventFields(e)...), a.printStories(e, stories))
 			})
 		},
 	}
 	bodyOrJSONFlags(cmd, &onlyBody, &asJSON)
 	return cmd
+}
+
+type storyRecord struct {
+	eventRecord
+	Consumers []ops.Story `json:"consumers"`
+}
+
+func (a *app) printStories(e *event.Event, stories []ops.Story) error {
+	if fmt.Fprintln(a.stdout); len(stories) == 0 {
+		_, err := fmt.Fprintln(a.stdout, "No consumer takes this event.")
+		return err
+	}
+	when := func(t time.Time) string {
+		if t.IsZero() {
+			return "-"
+		}
+		return terminal.Time(t)
+	}
+	table := terminal.NewTable(a.stdout, "CONSUMER", "STATE", "ATTEMPTS", "SINCE", "NEXT TRY", "LAST ERROR")
+	var next string
+	for _, story := range stories {
+		state := string(story.State)
+		if story.Paused {
+			state += " (paused)"
+		}
+		if story.State == ops.StateDead {
+			next = fmt.Sprintf("\nOnce the cause is gone: doorsill dead retry %d\n", e.Seq)
+		}
+		if err := table.Row(story.Consumer, state, strconv.Itoa(story.Attempts), when(story.At), when(story.NextTry), cmp.Or(story.Error, "-")); err != nil {
+			return err
+		}
+	}
+	err := table.Flush()
+	fmt.Fprint(a.stdout, next)
+	return err
 }
 
 func eventFields(e *event.Event) [][2]string {

@@ -64,6 +64,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.verifyCommand(),
 		a.envCommand(),
 		a.providersCommand(),
+		a.statusCommand(),
+		a.tailCommand(),
+		a.consoleCommand(),
 		a.eventsCommand(),
 		a.heldCommand(),
 		a.deadCommand(),
@@ -71,6 +74,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.consumersCommand(),
 		a.versionCommand(),
 	)
+	a.addCompletions(root)
 	return root
 }
 

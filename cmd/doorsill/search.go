@@ -1,0 +1,149 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/terminal"
+)
+
+type matchRecord struct {
+	eventRecord
+	// A held event has held_seq in place of seq, which would name another event.
+	Seq     uint64    `json:"seq,omitempty"`
+	HeldSeq uint64    `json:"held_seq,omitempty"`
+	In      ops.Place `json:"in"`
+	DeadFor []string  `json:"dead_for,omitempty"`
+}
+
+func newMatchRecord(m ops.Match) matchRecord {
+	record := matchRecord{eventRecord: newEventRecord(m.Event), Seq: m.Event.Seq, In: m.Place, DeadFor: m.DeadFor}
+	if m.Place == ops.InHeld {
+		record.HeldSeq = m.Position
+	}
+	return record
+}
+
+func matchRow(m ops.Match) []string {
+	row := eventListing.row(m.Event)
+	switch {
+	case m.Place == ops.InHeld:
+		row[0] = "-"
+		return append(row, fmt.Sprintf("held: `doorsill held show %d`", m.Position))
+	case len(m.DeadFor) > 0:
+		return append(row, "dead for "+strings.Join(m.DeadFor, ", "))
+	}
+	return row
+}
+
+func (a *app) eventsListCommand() *cobra.Command {
+	var (
+		filter ops.EventFilter
+		in     []string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List or search events, oldest first",
+		Long: `List events, oldest first. A search by --contains or --id also looks through dead
+letters and held events, and marks them. "doorsill tail" shows the newest events.`,
+		Example: `  doorsill events list --contains order-1042 --since 2h
+  doorsill events list --source stripe --type 'invoice.>' --json
+  doorsill events list --in held,dead --since 2026-01-31 --until 2026-02-01`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			places, err := placesToSearch(in, filter)
+			if err != nil {
+				return err
+			}
+			matches := listing[ops.Match, matchRecord]{heading: eventListing.heading, row: matchRow, record: newMatchRecord}
+			if matches.empty = "No events found. `doorsill send SOURCE` sends one."; filter != (ops.EventFilter{}) {
+				matches.empty = "No events found. Text must match exactly; `doorsill tail --rejected` shows what was refused."
+			}
+			return a.withOps(func(o *ops.Ops) error {
+				if !terminal.Is(a.stderr) {
+					return matches.print(a, asJSON, o.Search(cmd.Context(), filter, places, nil))
+				}
+				line := &progressLine{to: a.stderr, shown: time.Now()}
+				return matches.print(a, asJSON, line.around(o.Search(cmd.Context(), filter, places, line.show)))
+			})
+		},
+	}
+	flags := cmd.Flags()
+	sourceAndTypeFlags(cmd, &filter.Source, &filter.Type)
+	flags.StringVar(&filter.ID, "id", "", "only events with this provider's `ID`")
+	flags.StringVar(&filter.Contains, "contains", "", "only events whose body or ID holds this `text`")
+	flags.Var((*moment)(&filter.Since), "since", "only events received since then: 2h, 7d or 2026-01-31T09:00:00Z")
+	flags.Var((*moment)(&filter.Until), "until", "only events received before then")
+	flags.StringSliceVar(&in, "in", nil, "the `places` to look in: stored, dead, held")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+var allPlaces = []ops.Place{ops.InStream, ops.InDead, ops.InHeld}
+
+func placesToSearch(names []string, filter ops.EventFilter) (places []ops.Place, _ error) {
+	for _, name := range names {
+		if !slices.Contains(allPlaces, ops.Place(name)) {
+			return nil, fmt.Errorf("--in: there is no place %q; give any of stored, dead and held", name)
+		}
+		places = append(places, ops.Place(name))
+	}
+	switch {
+	case len(places) > 0:
+		return places, nil
+	case filter.Contains != "" || filter.ID != "":
+		return allPlaces, nil
+	}
+	return []ops.Place{ops.InStream}, nil
+}
+
+// progressLine is a line on a terminal that is rewritten as a search goes on.
+type progressLine struct {
+	to      io.Writer
+	shown   time.Time
+	visible bool
+	found   uint64
+}
+
+const (
+	progressInterval = 200 * time.Millisecond
+	eraseLine        = "\r\x1b[K"
+)
+
+func (p *progressLine) show(place ops.Place, read, left uint64) {
+	// Rows are printed in blocks, and the line must not land within one.
+	const fewMatches = 20
+	if p.found > fewMatches || time.Since(p.shown) < progressInterval {
+		return
+	}
+	p.shown, p.visible = time.Now(), true
+	fmt.Fprintf(p.to, "%sSearched %s of %s %s events, found %d", eraseLine, humanize.Comma(int64(read)), humanize.Comma(int64(read+left)), place, p.found)
+}
+
+// around erases the line before anything else is printed.
+func (p *progressLine) around(matches iter.Seq2[ops.Match, error]) iter.Seq2[ops.Match, error] {
+	erase := func() {
+		if p.visible {
+			fmt.Fprint(p.to, eraseLine)
+		}
+		p.visible = false
+	}
+	return func(yield func(ops.Match, error) bool) {
+		defer erase()
+		for match, err := range matches {
+			p.found++
+			if erase(); !yield(match, err) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/terminal"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Say whether all is well, and what to do if not",
+		Long: `Show each source's last event and refusals, each consumer's lag and dead letters,
+and the room on disk, with what to do about anything that is wrong.
+
+It exits with 1 if it finds a problem or cannot reach the broker. A note does not
+count as a problem.`,
+		Example: `  doorsill status
+  doorsill status --json | jq -r '.findings[].what'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withBroker(func(c *config.Config, js jetstream.JetStream) error {
+				status, err := ops.New(js).Status(cmd.Context(), c)
+				switch {
+				case err != nil:
+					return err
+				case asJSON:
+					err = terminal.JSON(a.stdout, status)
+				default:
+					err = printStatus(a.stdout, status)
+				}
+				if err == nil && !status.OK {
+					return errReported
+				}
+				return err
+			})
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+// printStatus ends with the verdict, which is where the eye is on a terminal.
+func printStatus(w io.Writer, status ops.Status) error {
+	out := bufio.NewWriter(w)
+	err := errors.Join(printSources(out, status), printConsumers(out, status))
+	printStorage(out, status.Storage)
+
+	var problems uint64
+	for _, finding := range status.Findings {
+		if finding.Severity == ops.Problem {
+			problems++
+		}
+		fmt.Fprintf(out, "\n%-8s %s\n", strings.ToUpper(string(finding.Severity)), terminal.Line(finding.What))
+		if finding.Evidence != "" {
+			fmt.Fprintf(out, "%8s %s\n", "last:", terminal.Line(finding.Evidence))
+		}
+		fmt.Fprintf(out, "%8s %s\n", "next:", terminal.Line(finding.Next))
+	}
+	if status.OK {
+		fmt.Fprintln(out, "\nAll is well.")
+	} else {
+		fmt.Fprintf(out, "\n%s.\n", ops.Count(problems, "problem"))
+	}
+	return errors.Join(err, out.Flush())
+}
+
+func printSources(w io.Writer, status ops.Status) (err error) {
+	table := terminal.NewTable(w, "SOURCE", "PROVIDER", "LAST ACCEPTED", "REFUSED IN THE LAST HOUR")
+	for _, source := range status.Sources {
+		last := "none on record"
+		if source.Last.Seq > 0 {
+			last = fmt.Sprintf("%s (event %d)", ops.Ago(source.Last.At, status.At), source.Last.Seq)
+		}
+		refused := make([]string, len(source.Refusals))
+		for i, tally := range source.Refusals {
+			refused[i] = humanize.Comma(int64(tally.LastHour)) + " " + tally.Last.Reason
+		}
+		err = cmp.Or(err, table.Row(source.Name, source.Provider, last, cmp.Or(strings.Join(refused, ", "), "-")))
+	}
+	return errors.Join(err, table.Flush())
+}
+
+func printConsumers(w io.Writer, status ops.Status) (err error) {
+	if len(status.Consumers) > 0 {
+		fmt.Fprintln(w)
+	}
+	table := terminal.NewTable(w, "CONSUMER", "LAG", "OLDEST", "DEAD")
+	for _, c := range status.Consumers {
+		oldest := "-"
+		if c.Oldest.Seq > 0 {
+			oldest = fmt.Sprintf("%s (event %d, %s)", ops.Span(c.Oldest.Age(status.At)), c.Oldest.Seq, c.Oldest.Story.State)
+		}
+		err = cmp.Or(err, table.Row(c.Name, humanize.Comma(int64(c.Lag())), oldest, humanize.Comma(int64(c.Dead))))
+	}
+	return errors.Join(err, table.Flush())
+}
+
+func printStorage(w io.Writer, s ops.Storage) {
+	room := "; the broker sets no limit, and its disk cannot be seen from here"
+	if s.Capacity >= 0 {
+		room = fmt.Sprintf(" of %s (%.0f%%)", humanize.IBytes(uint64(s.Capacity)), 100*s.Used())
+	}
+	fmt.Fprintf(w, "\nStored: %s, %s, %s\nDisk:   %s%s\n",
+		ops.Count(s.Events, "event"), ops.Count(s.Dead, "dead letter"), ops.Count(s.Held, "held event"), humanize.IBytes(uint64(s.Bytes)), room)
+	if s.HeldBack != "" && !s.NearlyFull {
+		fmt.Fprintf(w, "        Events are kept past their retention because %s.\n", terminal.Line(s.HeldBack))
+	}
+}
