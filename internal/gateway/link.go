@@ -35,6 +35,7 @@ type link struct {
 	connected func(maxPayload int64) error
 
 	embedded *broker.Embedded // nil with an external broker
+	pacer    pacer
 	nc       *nats.Conn
 	js       jetstream.JetStream
 
@@ -47,7 +48,7 @@ type link struct {
 }
 
 func newLink(c *config.Config, logger *slog.Logger, connected func(int64) error) *link {
-	l := &link{config: c, logger: logger, connected: connected, established: make(chan struct{})}
+	l := &link{config: c, logger: logger, connected: connected, pacer: newPacer(), established: make(chan struct{})}
 	l.fault.Store(&errNotConnected)
 	return l
 }
@@ -234,6 +235,11 @@ func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.O
 	if err := l.embedded.Fault(); err != nil {
 		return nil, err
 	}
+	done, err := l.pacer.admit(ctx, arrivals)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	outcomes, err := writer.Write(ctx, arrivals)
 	// A batch whose write failed leaves its IDs marked as stored.
 	if slices.ContainsFunc(outcomes, func(o stream.Outcome) bool { return o.Status == stream.StatusDuplicate }) {
