@@ -52,8 +52,8 @@ func FuzzVerify(f *testing.F) {
 		}
 		// SNAP signs a minified body, and PayPal a checksum that can be matched.
 		if d.Signed == provider.SignedBody && !strings.HasPrefix(k.provider, "snap") && k.provider != "paypal" {
-			// The answers share secrets, so another's body and signature may fit.
-			require.True(t, slices.ContainsFunc(answers, func(a knownAnswer) bool { return a.Secret == k.Secret && a.First.Body == body }),
+			// The answers share keys, so another's body and signature may fit.
+			require.True(t, slices.ContainsFunc(answers, func(a knownAnswer) bool { return a.First.Body == body }),
 				"a body that nobody signed was accepted")
 		}
 	})
