@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build run test test-slow lint bench clean
+.PHONY: build run test test-slow chaos dist lint bench clean
 
 build: ## Build bin/doorsill
 	CGO_ENABLED=0 go build -o bin/doorsill ./cmd/doorsill
@@ -14,6 +14,21 @@ test: ## Run the tests that need only Go
 
 test-slow: ## Also run crash, power-cut, PostgreSQL and browser tests
 	go test -tags slow -timeout 12m ./...
+
+chaos: ## Break nodes, ingesters and disks under load; needs nginx, PostgreSQL and root
+	go test -tags chaos -count 1 -timeout 15m -v ./e2e/chaos
+
+DIST ?= dist
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist: ## Build static binaries and their checksums in dist/; PLATFORMS=linux/amd64 picks some
+	mkdir -p '$(DIST)' && rm -f '$(DIST)'/doorsill_*
+	for platform in $(PLATFORMS); do os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' \
+			-o '$(DIST)'/doorsill_$${os}_$$arch ./cmd/doorsill || exit; \
+	done
+	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) doorsill_* > SHA256SUMS
 
 lint: ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -132,27 +133,35 @@ func (c *Cluster) url(user User, address string) string {
 // URL returns the address of this node alone, with a user's credentials.
 func (n *Node) URL(user User) string { return n.cluster.url(user, n.Address) }
 
+// Environment returns the variables that deploy/nats/server.conf reads.
+func (n *Node) Environment() map[string]string {
+	routes := make([]string, len(n.Routes))
+	for i, address := range n.Routes {
+		routes[i] = n.cluster.url(route, address)
+	}
+	environment := map[string]string{
+		"NATS_NAME":           n.Name,
+		"NATS_STORE_DIR":      strconv.Quote(n.StoreDir),
+		"NATS_LISTEN":         n.Address,
+		"NATS_CLUSTER_LISTEN": n.ClusterAddress,
+		"NATS_MONITOR_LISTEN": n.MonitorAddress,
+		"NATS_ROUTES":         "[" + strings.Join(routes, ", ") + "]",
+	}
+	for user, password := range n.cluster.passwords {
+		environment["NATS_"+strings.ToUpper(string(user))+"_PASSWORD"] = password
+	}
+	return environment
+}
+
 // Command returns the command that runs the node.
 func (n *Node) Command() (*exec.Cmd, error) {
 	binary, err := NATSServer()
 	if err != nil {
 		return nil, err
 	}
-	routes := make([]string, len(n.Routes))
-	for i, address := range n.Routes {
-		routes[i] = n.cluster.url(route, address)
-	}
 	cmd := exec.Command(binary, append([]string{"--config", n.Config}, n.Flags...)...)
-	cmd.Env = []string{
-		"NATS_NAME=" + n.Name,
-		"NATS_STORE_DIR=" + fmt.Sprintf("%q", n.StoreDir),
-		"NATS_LISTEN=" + n.Address,
-		"NATS_CLUSTER_LISTEN=" + n.ClusterAddress,
-		"NATS_MONITOR_LISTEN=" + n.MonitorAddress,
-		"NATS_ROUTES=[" + strings.Join(routes, ", ") + "]",
-	}
-	for user, password := range n.cluster.passwords {
-		cmd.Env = append(cmd.Env, "NATS_"+strings.ToUpper(string(user))+"_PASSWORD="+password)
+	for name, value := range n.Environment() {
+		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	return cmd, nil
 }

@@ -65,3 +65,11 @@ func Tool(t testing.TB, name string) string {
 	require.NoError(t, err)
 	return path
 }
+
+// Output runs a command that must succeed, and returns all that it printed.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s\n%s", cmd, output)
+	return string(output)
+}

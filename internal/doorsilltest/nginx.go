@@ -8,13 +8,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 )
 
 // What a distribution's nginx.conf provides, with every path under the prefix.
 // As one process, nginx leaves nothing behind when it is killed.
 const nginxMain = `daemon off;
 master_process off;
+user root; # unused, but the default may not exist
 pid nginx.pid;
 events { worker_connections 4096; }
 http {
@@ -39,14 +39,7 @@ type Nginx struct {
 // Without nginx, the error wraps [exec.ErrNotFound].
 func StartNginx(dir string, ingesters ...string) (*Nginx, error) {
 	n := &Nginx{Address: FreeAddress()}
-	site, err := nginxSite(n.Address, ingesters)
-	if err != nil {
-		return nil, err
-	}
-	err = errors.Join(
-		os.WriteFile(filepath.Join(dir, "doorsill.conf"), []byte(site), 0o600),
-		os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(nginxMain), 0o600),
-	)
+	err := WriteNginxConfig(dir, n.Address, ingesters...)
 	if err != nil {
 		return nil, err
 	}
@@ -64,28 +57,27 @@ func StartNginx(dir string, ingesters ...string) (*Nginx, error) {
 	return n, nil
 }
 
-// nginxSite returns the shipped config with the addresses and the log's path
-// replaced, as someone who runs it outside Compose would.
-func nginxSite(listen string, ingesters []string) (string, error) {
-	shipped, err := os.ReadFile(filepath.Join(Root(), "deploy", "nginx", "doorsill.conf"))
+// WriteNginxConfig writes nginx.conf in dir, round the shipped config. It replaces
+// the port, the log's path and, if any are given, the ingesters, as someone who
+// runs it outside Compose would.
+func WriteNginxConfig(dir, listen string, ingesters ...string) error {
+	site, err := os.ReadFile(filepath.Join(Root(), "deploy", "nginx", "doorsill.conf"))
 	if err != nil {
-		return "", err
+		return err
 	}
-	var servers strings.Builder
+	replacements := map[string]string{`listen 8080;`: "listen " + listen + ";", `/var/log/nginx/`: ""}
 	for _, address := range ingesters {
-		fmt.Fprintf(&servers, "server %s $1;", address)
+		replacements[`resolver .*;\s+server ingester:8080 resolve (.*);`] += "server " + address + " $1;"
 	}
-	site := string(shipped)
-	for pattern, replacement := range map[string]string{
-		`resolver .*;\s+server ingester:8080 resolve (.*);`: servers.String(),
-		`listen 8080;`:              "listen " + listen + ";",
-		`/var/log/nginx/access.log`: "access.log",
-	} {
+	for pattern, replacement := range replacements {
 		line := regexp.MustCompile(pattern)
-		if !line.MatchString(site) {
-			return "", fmt.Errorf("deploy/nginx/doorsill.conf no longer has %q; update nginxSite", pattern)
+		if !line.Match(site) {
+			return fmt.Errorf("deploy/nginx/doorsill.conf no longer has %q; update WriteNginxConfig", pattern)
 		}
-		site = line.ReplaceAllString(site, replacement)
+		site = line.ReplaceAll(site, []byte(replacement))
 	}
-	return site, nil
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, "doorsill.conf"), site, 0o600),
+		os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(nginxMain), 0o600),
+	)
 }

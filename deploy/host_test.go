@@ -1,0 +1,108 @@
+//go:build slow
+
+package deploy
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/mod/semver"
+
+	"github.com/doorsill/doorsill/internal/doorsilltest"
+	"github.com/doorsill/doorsill/internal/load"
+)
+
+func TestSystemdUnit(t *testing.T) {
+	analyze := doorsilltest.Tool(t, "systemd-analyze")
+	binary, err := doorsilltest.Binary()
+	require.NoError(t, err)
+	unit, err := os.ReadFile("systemd/doorsill.service")
+	require.NoError(t, err)
+	// The check wants the program to exist.
+	path := filepath.Join(t.TempDir(), "doorsill.service")
+	require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(string(unit), "/usr/local/bin/doorsill", binary)), 0o644))
+
+	// A misspelt key is only a warning.
+	assert.NotContains(t, doorsilltest.Output(t, exec.Command(analyze, "verify", path)), "doorsill.service")
+	// This fails above an exposure of 2.0, on a scale from 0 to 10.
+	doorsilltest.Output(t, exec.Command(analyze, "security", "--offline=true", "--threshold=20", path))
+}
+
+func TestCaddyHoldsRequestsDuringARestart(t *testing.T) {
+	const secret = "whsec_only_for_the_deploy_tests"
+	g := doorsilltest.Serve(t, "drain_delay: 100ms\nsources: {stripe: {provider: stripe, secrets: [{value: "+secret+"}]}}")
+	address, home := doorsilltest.FreeAddress(), t.TempDir()
+	caddy := func(domain, verb string) *exec.Cmd {
+		cmd := exec.Command(doorsilltest.Tool(t, "caddy"), verb, "--config", "caddy/Caddyfile")
+		cmd.Env = []string{"DOORSILL_DOMAIN=" + domain, "DOORSILL_LISTEN=" + g.Address, "CADDY_ADMIN=" + doorsilltest.FreeAddress(), "HOME=" + home}
+		return cmd
+	}
+	assert.Contains(t, doorsilltest.Output(t, caddy("hooks.example.com", "validate")), "Valid configuration")
+
+	// As plain HTTP, so that it asks nobody for a certificate.
+	shipped, err := os.ReadFile("caddy/Caddyfile")
+	require.NoError(t, err)
+	onLoopback := filepath.Join(home, "Caddyfile")
+	require.NoError(t, os.WriteFile(onLoopback, append([]byte("{\n\tdefault_bind 127.0.0.1\n}\n"), shipped...), 0o600))
+	_, port, _ := net.SplitHostPort(address)
+	run := caddy("http://localhost:"+port, "run")
+	run.Args[len(run.Args)-1] = onLoopback
+	proxy, err := doorsilltest.StartProcess(run)
+	require.NoError(t, err)
+	t.Cleanup(proxy.Kill)
+	require.Eventually(t, func() bool { return strings.Contains(proxy.Log(), "serving initial configuration") }, time.Minute, 10*time.Millisecond)
+
+	sending, stop := context.WithCancel(t.Context())
+	defer stop()
+	results := make(chan load.Result, 1)
+	go func() {
+		result, err := load.Run(sending, load.Options{Address: address, Requests: load.Stripe("stripe", secret, 1<<10), Connections: 8, PerSecond: 200, Duration: time.Minute})
+		assert.NoError(t, err)
+		results <- result
+	}()
+	accepting := func() bool { return strings.Contains(g.Log(), "event accepted") }
+	require.Eventually(t, accepting, time.Minute, 10*time.Millisecond)
+	g.Signal(syscall.SIGTERM)
+	require.NoError(t, g.Wait())
+	require.NoError(t, g.Start())
+	require.Eventually(t, accepting, time.Minute, 10*time.Millisecond)
+	stop()
+
+	result := <-results
+	assert.Equal(t, map[int]int{http.StatusOK: len(result.Answers)}, result.Statuses())
+	require.NoError(t, load.Audit(t.Context(), g.MustJetStream(t), result.Acknowledged()))
+}
+
+func TestNginxPassesWhatDoorsillTakes(t *testing.T) {
+	doorsilltest.Tool(t, "nginx")
+	g := doorsilltest.Serve(t, "trusted_proxies: 127.0.0.1\n"+demoSource)
+	nginx, err := doorsilltest.StartNginx(t.TempDir(), g.Address)
+	require.NoError(t, err)
+	t.Cleanup(nginx.Kill)
+
+	require.NoError(t, g.WriteFile("largest", strings.Repeat("x", 25<<20)))
+	assert.Contains(t, g.MustRun(t, "send", "demo", "--body", "largest", "--url", "http://"+nginx.Address+"/webhooks/demo"), "accepted")
+	assert.Contains(t, g.MustRun(t, "send", "demo", "--url", "http://"+nginx.Address+"//webhooks/demo/"), "accepted")
+}
+
+// The other tests replace the lines that find Compose's containers.
+func TestNginxAcceptsItsUpstreamByName(t *testing.T) {
+	nginx := doorsilltest.Tool(t, "nginx")
+	_, version, _ := strings.Cut(strings.Fields(doorsilltest.Output(t, exec.Command(nginx, "-v")))[2], "/")
+	if semver.Compare("v"+version, "v1.27.3") < 0 {
+		t.Skipf("nginx %s has no `resolve`", version)
+	}
+	dir := t.TempDir()
+	require.NoError(t, doorsilltest.WriteNginxConfig(dir, doorsilltest.FreeAddress()))
+	doorsilltest.Output(t, exec.Command(nginx, "-t", "-p", dir, "-c", "nginx.conf", "-e", "stderr"))
+}

@@ -1,0 +1,64 @@
+package deploy
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/doorsilltest"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// nodeEnvironment returns the variables of a node of a test cluster.
+func nodeEnvironment(t *testing.T) map[string]string {
+	return doorsilltest.NewCluster(t.TempDir()).Nodes[0].Environment()
+}
+
+// loadNATS reads nats/server.conf as a server with these variables would.
+func loadNATS(t *testing.T, environment map[string]string) (*server.Options, error) {
+	for name, value := range environment {
+		t.Setenv(name, value)
+	}
+	return server.ProcessConfigFile("nats/server.conf")
+}
+
+func TestNATSKeepsThePromises(t *testing.T) {
+	options, err := loadNATS(t, nodeEnvironment(t))
+	require.NoError(t, err)
+	assert.True(t, options.SyncAlways)
+	assert.GreaterOrEqual(t, int(options.MaxPayload), broker.MaxPayload)
+	assert.NotEmpty(t, options.Cluster.Password)
+}
+
+func TestPermissionsCoverWhatWorkersNeed(t *testing.T) {
+	options, err := loadNATS(t, nodeEnvironment(t))
+	require.NoError(t, err)
+	mayPublish := map[string][]string{}
+	for _, user := range options.Users {
+		mayPublish[user.Username] = user.Permissions.Publish.Allow
+	}
+	assert.ElementsMatch(t, stream.WorkerSubjects(), mayPublish["worker"])
+
+	// A forwarder is a worker on the ingester's connection.
+	for _, subject := range stream.WorkerSubjects() {
+		covers := func(allowed string) bool { return server.SubjectMatchesFilter(subject, allowed) }
+		assert.True(t, slices.ContainsFunc(mayPublish["ingester"], covers), "the ingester may not publish to %s", subject)
+	}
+}
+
+func TestNATSHasNoDefaultPassword(t *testing.T) {
+	complete := nodeEnvironment(t)
+	for _, name := range []string{"NATS_ROUTE_PASSWORD", "NATS_INGESTER_PASSWORD", "NATS_WORKER_PASSWORD", "NATS_OPERATOR_PASSWORD"} {
+		t.Run(name, func(t *testing.T) {
+			environment := maps.Clone(complete)
+			delete(environment, name)
+			_, err := loadNATS(t, environment)
+			require.ErrorContains(t, err, name)
+		})
+	}
+}
