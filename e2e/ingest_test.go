@@ -145,6 +145,20 @@ func signAsMidtrans(t *testing.T, body []byte) []byte {
 	return bytes.Replace(body, []byte(text("signature_key")), []byte(hex.EncodeToString(sum[:])), 1)
 }
 
+func TestNotionsTokenReachesOnlyTheOperator(t *testing.T) {
+	g := doorsilltest.Serve(t, presetsConfig("notion"))
+	const token = "secret_tMrlL1qK5vuQAh1b6cZGhFChZTSYJlce98V0pYn7yBl"
+	status, _ := deliver(t, g.URL("notion"), http.Header{}, []byte(`{"verification_token":"`+token+`"}`))
+	require.Equal(t, http.StatusOK, status)
+
+	saved, err := os.ReadFile(filepath.Join(g.Dir, "data", "offered", "notion"))
+	require.NoError(t, err)
+	assert.Equal(t, token+"\n", string(saved))
+	awaitLogged(t, g, "data/offered/notion", 1)
+	assert.NotContains(t, g.Log(), token)
+	assert.Zero(t, storedCount(t, g))
+}
+
 func TestMetricsCountEachOutcome(t *testing.T) {
 	g := doorsilltest.Serve(t, presetsConfig("stripe"))
 	g.MustRun(t, "send", "stripe", "--id", "evt_1")

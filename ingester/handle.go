@@ -75,6 +75,9 @@ func (in *Ingester) receive(c echo.Context, report *Report) (reply *provider.Rep
 	if refused != nil {
 		return nil, refused
 	}
+	if delivery.Offered != nil && in.offered != nil {
+		in.offered(src.Name, *delivery.Offered)
+	}
 	arrivals := src.arrivals(&delivery, report.At)
 	if len(arrivals) > 0 {
 		if refused := in.limit(src, arrivals); refused != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/doorsill/doorsill/pkg/provider"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -45,6 +46,9 @@ type Config struct {
 	// Observe is called with every request's report, on the request's own
 	// goroutine, so it must be quick.
 	Observe func(*Report)
+	// Offered is called with the future secret that a handshake hands over, as
+	// Notion's does. Such a request is not authenticated.
+	Offered func(source string, secret provider.Secret)
 }
 
 // Ingester is an [http.Handler] that verifies and stores webhooks.
@@ -55,6 +59,7 @@ type Ingester struct {
 	bodies   *bodyReader
 	log      *requestLog
 	observe  func(*Report)
+	offered  func(string, provider.Secret)
 	draining atomic.Bool
 }
 
@@ -66,6 +71,7 @@ func New(config Config) (*Ingester, error) {
 		bodies:  newBodyReader(),
 		log:     newRequestLog(cmp.Or(config.Logger, slog.Default())),
 		observe: config.Observe,
+		offered: config.Offered,
 	}
 	if err := in.SetSources(config.Sources); err != nil {
 		return nil, err

@@ -47,6 +47,15 @@ func TestTwilioIsVerifiedAgainstItsPublicURL(t *testing.T) {
 	assert.Len(t, d.events(), 1)
 }
 
+func TestSNAPMayExtendThePath(t *testing.T) {
+	d := open(t, source(t, "snap-bi-hmac"))
+	const path = "/webhooks/snap-bi-hmac/v1.0/debit/notify"
+	request := d.sign("snap-bi-hmac", provider.Outgoing{URL: &url.URL{Path: path}})
+	assert.Equal(t, 401, d.post(request).code)
+	request.URL.Path = path
+	assert.Contains(t, d.post(request).body, "2005600")
+}
+
 func TestGitHubInFormMode(t *testing.T) {
 	d := open(t, source(t, "github"))
 	const document = `{"action":"opened","number":7}`

@@ -79,11 +79,13 @@ func (in *Ingester) limiterFor(s Source) *rate.Limiter {
 }
 
 // sourceAt returns the source that a path names, or nil. Final and doubled
-// slashes do not matter.
+// slashes do not matter, and a provider that signs the path may extend it.
 func (in *Ingester) sourceAt(requestPath string) *source {
-	name, ok := strings.CutPrefix(path.Clean(requestPath), PathPrefix)
-	if !ok {
+	rest, ok := strings.CutPrefix(path.Clean(requestPath), PathPrefix)
+	name, _, extended := strings.Cut(rest, "/")
+	s := (*in.sources.Load())[name]
+	if !ok || s == nil || extended && !s.Endpoint.SignsPath() {
 		return nil
 	}
-	return (*in.sources.Load())[name]
+	return s
 }

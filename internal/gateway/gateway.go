@@ -99,6 +99,7 @@ func newGateway(options Options) (*gateway, error) {
 		TrustedProxies: config.Prefixes(g.startup.TrustedProxies),
 		Logger:         g.logger,
 		Observe:        g.observe,
+		Offered:        offerKeeper(g.startup.DataDir, g.logger),
 	})
 	if err != nil {
 		return nil, err

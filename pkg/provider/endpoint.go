@@ -64,6 +64,12 @@ func (e *Endpoint) Methods() []string {
 	return []string{http.MethodPost}
 }
 
+// SignsPath reports whether the request's path is signed, without its host.
+// Such providers may add a path of their own to the one that they are given.
+func (e *Endpoint) SignsPath() bool {
+	return slices.ContainsFunc(e.verifiers, func(v *verifier) bool { return v.signs(inPath) })
+}
+
 func (e *Endpoint) needsSecret() bool {
 	return slices.ContainsFunc(e.verifiers, func(v *verifier) bool { return v.certificates == nil || v.usesSecret })
 }

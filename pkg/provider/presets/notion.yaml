@@ -5,8 +5,8 @@ secret_prefix: secret_
 retries: 8 attempts
 evidence: provider's source code
 notes:
-  - Notion's first request holds the future secret. Doorsill answers it, and neither stores nor logs it.
-  - To read it, send that one request to a listener of your own, such as `nc -l 8080` in Doorsill's place. Paste the token into Notion and set it as the secret.
+  - Notion's first request holds the future secret, so start with any secret. `doorsill serve` saves the token as `offered/SOURCE` in its `data_dir`, and logs only that it did.
+  - Paste the token into Notion. Anyone can offer one, so set it as the source's secret only once Notion has accepted it.
 scheme:
   signature: {from: header.X-Notion-Signature, prefix: sha256=}
   event_id: json.id

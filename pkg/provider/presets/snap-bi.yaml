@@ -3,6 +3,7 @@ summary: RSA-SHA256 of the method, path, body and time
 secret_hint: the public key that the provider (Midtrans, DANA) gave you, as PEM or base64
 evidence: provider's source code
 notes:
+  - The provider may add its own path to yours, as in /webhooks/snap-bi/v1.0/debit/notify.
   - The path is signed. Set `public_url` if a proxy changes it, or if the provider signs only its end, such as /v1.0/debit/notify.
   - The reply's responseCode is 2002500 for a virtual account and otherwise 2005600, and it echoes no field. Set `scheme.reply` for another service, such as 2005200 for QRIS.
 scheme:
