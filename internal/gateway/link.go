@@ -21,7 +21,9 @@ import (
 const (
 	probeInterval = 500 * time.Millisecond
 	probeTimeout  = 2 * time.Second
-	setUpTimeout  = 10 * time.Second
+	// A cluster drops requests during an election, so asking again beats waiting.
+	// Each try keeps the streams that the last one made.
+	setUpTimeout = 3 * time.Second
 )
 
 var errNotConnected = errors.New("not connected to the broker")
