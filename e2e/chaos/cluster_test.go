@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"net/http"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -37,6 +38,7 @@ func TestClusterFaults(t *testing.T) {
 		{"the leader paused", s.leaderWithAnIngester, pauseAndResume},
 		{"the leader cut off with an ingester", s.leaderWithAnIngester, s.partitionAndHeal},
 		{"a follower cut off with an ingester", s.followerWithAnIngester, s.partitionAndHeal},
+		{"a node's disk lost", s.followerWithAnIngester, replaceDisk},
 		{"all three killed", s.leaderAt(0), s.killAllAndRestart},
 		{"a rolling restart", s.leaderAt(0), s.restartInTurn},
 	} {
@@ -86,6 +88,12 @@ func killAndRestart(t *testing.T, p *provider, node *doorsilltest.Node) {
 	node.Kill()
 	p.await(http.StatusOK)
 	require.NoError(t, node.Launch())
+}
+
+func replaceDisk(t *testing.T, p *provider, node *doorsilltest.Node) {
+	node.Kill()
+	require.NoError(t, os.RemoveAll(node.StoreDir))
+	killAndRestart(t, p, node)
 }
 
 func pauseAndResume(_ *testing.T, p *provider, node *doorsilltest.Node) {

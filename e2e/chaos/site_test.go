@@ -30,8 +30,11 @@ type site struct {
 }
 
 func startSite(t *testing.T, yaml string) *site {
-	s := &site{Cluster: doorsilltest.PrepareCluster(t)}
-	s.network = newNetwork(t, s.Cluster)
+	return startSiteOn(t, yaml, doorsilltest.PrepareCluster(t))
+}
+
+func startSiteOn(t *testing.T, yaml string, cluster *doorsilltest.Cluster) *site {
+	s := &site{Cluster: cluster, network: newNetwork(t, cluster)}
 	require.NoError(t, s.Start())
 	for range 2 {
 		ingester := doorsilltest.PrepareIngester(t, yaml, s.URL(doorsilltest.Ingester))

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/doorsilltest"
 	"github.com/doorsill/doorsill/internal/load"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -53,6 +55,20 @@ func TestPowerCutDuringAPurge(t *testing.T) {
 		require.NoError(t, load.Audit(t.Context(), h.js, tooYoungToPurge))
 		h.ledger.auditCredits(t, h.js, all.acknowledged())
 	}
+}
+
+// kill -9 leaves the page cache, so only this shows that the nodes sync.
+func TestPowerCutOfAWholeCluster(t *testing.T) {
+	cluster := doorsilltest.PrepareCluster(t)
+	disk := doorsilltest.NewDisk(t, filepath.Dir(cluster.Nodes[0].StoreDir), 256<<20)
+	s := startSiteOn(t, "stream: {max_bytes: 32MiB}"+sources, cluster)
+	p := startProvider(t, 100, lanesTo(s.addresses()...))
+	p.awaitMore(200)
+	s.Kill()
+	p.stopNew()
+	disk.PowerCut()
+	require.NoError(t, s.Start())
+	s.ledger.audit(t, s.js, p.finish().acknowledged())
 }
 
 func TestFullDisk(t *testing.T) {
@@ -101,7 +117,26 @@ func TestFullDisk(t *testing.T) {
 		fill(t, ballast)
 		awaitLog(t, h.Process, "no space left")
 		// The disk stays full while the broker tries to come back on it.
-		awaitLog(t, h.Process, "restarting the embedded broker")
+		eventually(t, "the broker has tried to restart", func() bool {
+			_, cause := h.Admin("/readyz")
+			restarts := strings.Count(h.Log(), "restarting the embedded broker")
+			return restarts > 1 || restarts == 1 && strings.Contains(cause, broker.ErrDiskLow.Error())
+		})
+	})
+
+	t.Run("a start on it", func(t *testing.T) {
+		h.Kill()
+		ballast, err := os.Create(filepath.Join(disk.Dir, "ballast"))
+		require.NoError(t, err)
+		defer ballast.Close()
+		fill(t, ballast)
+		require.NoError(t, h.Launch())
+		awaitLog(t, h.Process, "msg=serving")
+		p := startProvider(t, 100, lanesTo(h.Address))
+		p.await(http.StatusServiceUnavailable)
+		require.NoError(t, ballast.Truncate(0))
+		acknowledged = append(acknowledged, p.finish().acknowledged()...)
+		h.ledger.audit(t, h.js, acknowledged)
 	})
 
 	t.Run("and then a power cut", func(t *testing.T) {

@@ -24,8 +24,8 @@ type Gateway struct {
 	Address, AdminAddress string
 	// Env is added to the environment of serve and of commands.
 	Env []string
-
-	binary string
+	// Binary is the program that it runs; at first, the one that [Binary] builds.
+	Binary string
 }
 
 // NewGateway writes doorsill.yaml in dir. The ports come from the environment,
@@ -35,7 +35,7 @@ func NewGateway(dir, yaml string) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{Dir: dir, Address: FreeAddress(), AdminAddress: FreeAddress(), binary: binary}
+	g := &Gateway{Dir: dir, Address: FreeAddress(), AdminAddress: FreeAddress(), Binary: binary}
 	g.Env = []string{"DOORSILL_LISTEN=" + g.Address, "DOORSILL_ADMIN_LISTEN=" + g.AdminAddress, "DOORSILL_NATS_LISTEN=" + FreeAddress()}
 	return g, g.WriteFile(config.DefaultPath, yaml)
 }
@@ -47,7 +47,7 @@ func (g *Gateway) WriteFile(name, content string) error {
 
 // Command returns a doorsill command that uses the gateway's config.
 func (g *Gateway) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(g.binary, args...)
+	cmd := exec.Command(g.Binary, args...)
 	cmd.Dir, cmd.Env = g.Dir, append(os.Environ(), g.Env...)
 	return cmd
 }

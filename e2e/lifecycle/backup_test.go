@@ -1,0 +1,89 @@
+//go:build slow
+
+package lifecycle
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/doorsilltest"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// These follow docs/backup.md, command for command.
+
+func TestCopyOfAStoppedDataDir(t *testing.T) {
+	original := startEmbedded(t, doorsilltest.Prepare(t, config))
+	original.makeHistory(t)
+	require.NoError(t, original.Stop())
+	archive := filepath.Join(t.TempDir(), "doorsill.tar.gz")
+	doorsilltest.Output(t, exec.Command("tar", "-C", filepath.Join(original.Dir, "data"), "-czf", archive, "."))
+
+	g := doorsilltest.Prepare(t, config)
+	doorsilltest.Output(t, exec.Command("tar", "-C", g.Dir, "--one-top-level=data", "-xzf", archive))
+	restored := startEmbedded(t, g)
+	restored.assertEvents(t)
+	restored.assertMarkers(t)
+}
+
+func TestBackUpOfARunningCluster(t *testing.T) {
+	lost := startCluster(t)
+	startIngester(t, lost).makeHistory(t)
+	backup := backUp(t, lost.URL(doorsilltest.Operator))
+	lost.Kill()
+
+	fresh := startCluster(t)
+	natsTool(t, fresh.URL(doorsilltest.Operator), "backup", "restore", "account", backup)
+	restored := startIngester(t, fresh)
+	restored.assertEvents(t)
+	restored.assertMarkers(t)
+}
+
+func TestMoveFromTheEmbeddedBrokerToACluster(t *testing.T) {
+	original := startEmbedded(t, doorsilltest.Prepare(t, config))
+	original.makeHistory(t)
+	access, err := original.Access()
+	require.NoError(t, err)
+	backup := backUp(t, access.AdminURL())
+
+	cluster := startCluster(t)
+	for _, name := range []string{stream.Events, stream.Held, stream.Dead, stream.Redeliveries} {
+		natsTool(t, cluster.URL(doorsilltest.Operator), "backup", "restore", "stream", "--replicas", "3", filepath.Join(backup, name))
+	}
+	startIngester(t, cluster).assertEvents(t)
+
+	streams := cluster.MustJetStream(t, doorsilltest.Operator).ListStreams(t.Context())
+	for info := range streams.Info() {
+		require.Equal(t, 3, info.Config.Replicas, info.Config.Name)
+	}
+	require.NoError(t, streams.Err())
+}
+
+func startCluster(t *testing.T) *doorsilltest.Cluster {
+	doorsilltest.Tool(t, "nats")
+	cluster := doorsilltest.PrepareCluster(t)
+	require.NoError(t, cluster.Start())
+	return cluster
+}
+
+func startIngester(t *testing.T, cluster *doorsilltest.Cluster) installation {
+	g := doorsilltest.PrepareIngester(t, config, cluster.URL(doorsilltest.Ingester))
+	require.NoError(t, g.Start())
+	return installation{g, cluster.URL(doorsilltest.Worker)}
+}
+
+func backUp(t *testing.T, url string) (dir string) {
+	dir = filepath.Join(t.TempDir(), "backup")
+	natsTool(t, url, "backup", "account", "--force", "--consumers", "--critical-warnings", dir)
+	return dir
+}
+
+func natsTool(t *testing.T, url string, args ...string) {
+	cmd := exec.Command(doorsilltest.Tool(t, "nats"), args...)
+	// With no home of its own it would use the contexts of whoever runs the test.
+	cmd.Env = []string{"NATS_URL=" + url, "NATS_TIMEOUT=30s", "HOME=" + t.TempDir()}
+	doorsilltest.Output(t, cmd)
+}
