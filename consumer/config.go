@@ -103,7 +103,7 @@ func (c Config) withDefaults() Config {
 func (c Config) validate() error {
 	var problems []error
 	if !stream.ValidConsumer(c.Name) {
-		problems = append(problems, fmt.Errorf("Config.Name is %q; use 1 to 64 letters, digits, dashes and underscores, such as \"billing\"", c.Name))
+		problems = append(problems, fmt.Errorf("the name %q will not do; set Config.Name to 1 to 64 letters, digits, dashes and underscores, such as \"billing\"", c.Name))
 	}
 	if c.Lease < minLease {
 		problems = append(problems, fmt.Errorf("Config.Lease is %v; use %v or more", c.Lease, minLease))

@@ -84,11 +84,11 @@ func (l logLines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (l logLines) await(t *testing.T, text string) string {
+func (l logLines) await(t *testing.T, text string) {
 	t.Helper()
 	for {
-		if line := workertest.Receive(t, l); strings.Contains(line, text) {
-			return line
+		if strings.Contains(workertest.Receive(t, l), text) {
+			return
 		}
 	}
 }
