@@ -106,11 +106,11 @@ func (c Config) validate() error {
 		problems = append(problems, fmt.Errorf("the name %q will not do; set Config.Name to 1 to 64 letters, digits, dashes and underscores, such as \"billing\"", c.Name))
 	}
 	if c.Lease < minLease {
-		problems = append(problems, fmt.Errorf("Config.Lease is %v; use %v or more", c.Lease, minLease))
+		problems = append(problems, fmt.Errorf("a lease of %v is too short; set Config.Lease to %v or more", c.Lease, minLease))
 	}
 	notNegative := func(field string, value int64) {
 		if value < 0 {
-			problems = append(problems, fmt.Errorf("Config.%s is negative; leave it zero for the default", field))
+			problems = append(problems, fmt.Errorf("a negative Config.%s means nothing; leave it zero for the default", field))
 		}
 	}
 	notNegative("Concurrency", int64(c.Concurrency))

@@ -34,14 +34,14 @@ func newIncident(t *testing.T) *incident {
 	yaml := fmt.Sprintf("data_dir: %s\nsources: {shop: {provider: generic, secrets: [{env: NOT_SET}]}}\n", b.DataDir)
 	require.NoError(t, os.WriteFile(in.config, []byte(yaml), 0o600))
 
-	workertest.Fill(t, b.JS.Conn(), "order-", 3)
 	in.worker = workertest.Start(t, b.Worker(), consumer.Config{}, workertest.All(func(_ context.Context, e *event.Event) error {
 		if e.Seq == 1 {
 			return nil
 		}
 		return consumer.Permanent(errors.New("no \x1b[2Jorder"))
 	}))
-	for range 3 {
+	for i := range 3 { // one at a time, so that they die in order
+		b.Publish(workertest.Paid(fmt.Sprint("order-", i)))
 		in.worker.Next()
 	}
 	workertest.AwaitIdle(t, b, workertest.Name)
