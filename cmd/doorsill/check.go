@@ -32,12 +32,13 @@ is not protected against. It changes nothing, and fails if "serve" would.`,
 			bodyLimit, brokerErr := a.checkBroker(cmd.Context(), c)
 			sources, sourcesErr := c.IngestSources(bodyLimit)
 			_, certificateErr := c.Certificate()
+			_, forwardErr := c.ForwardEndpoints()
 			for _, source := range sources {
 				if source.Endpoint != nil {
 					a.describeSource(source, c.Sources[source.Name])
 				}
 			}
-			if err := errors.Join(brokerErr, sourcesErr, certificateErr); err != nil {
+			if err := errors.Join(brokerErr, sourcesErr, certificateErr, forwardErr); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.stdout, "\n%s is valid.\n", c.Path())

@@ -25,11 +25,6 @@ func (g *gateway) runForwarders(ctx context.Context) error {
 	if len(g.startup.Forward) == 0 {
 		return nil
 	}
-	keys := &forwardKeys{gateway: g, readFrom: g.current.Load()}
-	var err error
-	if keys.endpoints, err = g.startup.ForwardEndpoints(); err != nil {
-		return err
-	}
 	nc, err := g.connectForwarders()
 	if err != nil {
 		return err
@@ -38,7 +33,7 @@ func (g *gateway) runForwarders(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	for name, entry := range g.startup.Forward {
-		forwarder, err := forward.New(entry.URL, keys.signer(name))
+		forwarder, err := forward.New(entry.URL, g.forwardSigner(name))
 		if err != nil {
 			return err
 		}
@@ -81,37 +76,10 @@ func (g *gateway) keepForwarding(ctx context.Context, nc *nats.Conn, config cons
 	}
 }
 
-// forwardKeys keeps the forwarders' signers in step with reloads.
-type forwardKeys struct {
-	gateway *gateway
-
-	mu        sync.Mutex
-	readFrom  *settings
-	endpoints map[string]*provider.Endpoint // of those with secrets of their own
-}
-
-func (k *forwardKeys) signer(name string) forward.Signer {
-	if len(k.gateway.startup.Forward[name].Secrets) > 0 {
-		return forward.AsStandardWebhooks(func() *provider.Endpoint { return k.own(name) })
+// forwardSigner looks up its secrets for each attempt, so it follows reloads.
+func (g *gateway) forwardSigner(name string) forward.Signer {
+	if len(g.startup.Forward[name].Secrets) > 0 {
+		return forward.AsStandardWebhooks(func() *provider.Endpoint { return g.current.Load().forwardSigners[name] })
 	}
-	return forward.AsProvider(func(source string) *provider.Endpoint { return k.gateway.current.Load().sources[source].Endpoint })
-}
-
-// own reads the secrets again after a reload, and keeps one that has gone bad.
-func (k *forwardKeys) own(name string) *provider.Endpoint {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if current := k.gateway.current.Load(); current != k.readFrom {
-		k.readFrom = current
-		endpoints, err := current.config.ForwardEndpoints()
-		if err != nil {
-			k.gateway.logger.Error("a forwarder's changed secrets are refused; the old ones stay in use", "error", err)
-		}
-		for name, endpoint := range endpoints {
-			if endpoint != nil {
-				k.endpoints[name] = endpoint
-			}
-		}
-	}
-	return k.endpoints[name]
+	return forward.AsProvider(func(source string) *provider.Endpoint { return g.current.Load().sources[source].Endpoint })
 }

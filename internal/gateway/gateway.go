@@ -19,9 +19,10 @@ import (
 	"github.com/doorsill/doorsill/ingester"
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/metrics"
+	"github.com/doorsill/doorsill/pkg/provider"
 )
 
-// ErrInterrupted, as the cause of the context's end, makes [Run] stop without
+// ErrInterrupted is the cause of a context's end that makes [Run] stop without
 // waiting out drain_delay: someone is at the terminal, not a load balancer.
 var ErrInterrupted = errors.New("interrupted")
 
@@ -57,6 +58,8 @@ type settings struct {
 	config      *config.Config
 	sources     map[string]ingester.Source
 	certificate *tls.Certificate // nil without tls
+	// forwardSigners has the forwarders with secrets of their own.
+	forwardSigners map[string]*provider.Endpoint
 }
 
 // Run serves until ctx ends, then finishes the requests under way.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"reflect"
@@ -85,8 +86,15 @@ func (g *gateway) applyLocked(c *config.Config) error {
 	if next.certificate, err = c.Certificate(); err != nil {
 		return err
 	}
-	if current := g.current.Load(); current != nil && next.certificate == nil {
-		next.certificate = current.certificate // the port speaks TLS until a restart
+	if next.forwardSigners, err = c.ForwardEndpoints(); err != nil {
+		return err
+	}
+	// What the config no longer has still runs until a restart, and needs its keys.
+	if current := g.current.Load(); current != nil {
+		next.certificate = cmp.Or(next.certificate, current.certificate)
+		for name, signer := range current.forwardSigners {
+			next.forwardSigners[name] = cmp.Or(next.forwardSigners[name], signer)
+		}
 	}
 	if err := g.ingester.SetSources(sources); err != nil {
 		return err
