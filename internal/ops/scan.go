@@ -70,16 +70,28 @@ func (o *Ops) scanInto(ctx context.Context, name string, which selection, yield 
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	defer func() { messages.Stop() }()
 
 	for received := uint64(0); ; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		message, err := messages.Next(jetstream.NextMaxWait(scanPatience))
 		if errors.Is(err, nats.ErrTimeout) {
 			// What was left may have been deleted meanwhile.
 			info, err := reader.Info(ctx)
 			if err != nil || info.NumPending == 0 && info.Delivered.Consumer == received {
 				return err
+			}
+			// In a cluster the first request can outrun the news of the reader, and
+			// the client does not repeat it.
+			if info.NumWaiting == 0 && info.Delivered.Consumer == received {
+				messages.Stop()
+				reopened, err := reader.Messages(which.buffer())
+				if err != nil {
+					return err
+				}
+				messages = reopened
 			}
 			continue
 		}
