@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/doorsill/doorsill/consumer/forward"
 	"github.com/doorsill/doorsill/internal/broker/brokertest"
 	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/provider"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -173,4 +175,10 @@ func TestErrorsHoldNoCredential(t *testing.T) {
 
 	_, err = forward.New("ftp://user:hush@127.0.0.1/", as(t, "stripe"))
 	require.EqualError(t, err, "write a URL such as http://127.0.0.1:3000/webhooks")
+}
+
+func TestAnEventWithoutATypeIsSignedWithoutOne(t *testing.T) {
+	request, err := as(t, "github")(brokertest.Event("github", event.UnknownType, "d-1", "{}"), &url.URL{})
+	require.NoError(t, err)
+	assert.Empty(t, request.Header.Get("X-GitHub-Event"))
 }

@@ -39,5 +39,9 @@ func outgoing(e *event.Event, id string, target *url.URL) provider.Outgoing {
 	if body == nil {
 		body = []byte{} // nil would ask for a made-up sample
 	}
-	return provider.Outgoing{URL: target, ID: id, Type: e.Type, Body: body, ContentType: e.ContentType, Header: e.Header}
+	eventType := e.Type
+	if eventType == event.UnknownType {
+		eventType = "" // the provider sent none
+	}
+	return provider.Outgoing{URL: target, ID: id, Type: eventType, Body: body, ContentType: e.ContentType, Header: e.Header}
 }
