@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,11 +19,11 @@ const githubExamples = "@octokit/webhooks-examples"
 
 func benchGitHub(ctx context.Context, s *session) error {
 	const work = "GitHub's example bodies, with fingerprints"
-	if _, err := exec.LookPath("npm"); err != nil {
+	examples, err := installGitHubExamples(ctx, s.dir)
+	if errors.Is(err, exec.ErrNotFound) {
 		s.row(work, "skipped: needs npm", "", "")
 		return nil
 	}
-	examples, err := installGitHubExamples(ctx, s.dir)
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -54,16 +52,6 @@ func (p *planner) consumer(ctx context.Context, name string) (*jetstream.Consume
 	return push.CachedInfo(), nil
 }
 
-func filters(consumer *jetstream.ConsumerInfo) []string {
-	switch config := consumer.Config; {
-	case len(config.FilterSubjects) > 0:
-		return config.FilterSubjects
-	case config.FilterSubject != "":
-		return []string{config.FilterSubject}
-	}
-	return []string{event.SubjectPrefix + ">"}
-}
-
 // firstNeeded finds the oldest event that a consumer has not acknowledged.
 func (p *planner) firstNeeded(ctx context.Context, consumer *jetstream.ConsumerInfo) (bound, error) {
 	needed := bound{
@@ -73,7 +61,7 @@ func (p *planner) firstNeeded(ctx context.Context, consumer *jetstream.ConsumerI
 	if consumer.NumPending == 0 && consumer.NumAckPending == 0 {
 		return needed, nil
 	}
-	for _, filter := range filters(consumer) {
+	for _, filter := range stream.FilterOf(consumer.Config) {
 		next, err := p.events.GetMsg(ctx, consumer.AckFloor.Stream+1, jetstream.WithGetMsgSubject(filter))
 		if err == nil {
 			needed.seq = min(needed.seq, next.Sequence)
@@ -111,8 +99,7 @@ func (p *planner) firstUnhandled(ctx context.Context, consumers []*jetstream.Con
 // given one on.
 func anyTakes(consumers []*jetstream.ConsumerInfo, subject string, seq uint64, at time.Time) bool {
 	return slices.ContainsFunc(consumers, func(consumer *jetstream.ConsumerInfo) bool {
-		matches := func(filter string) bool { return server.SubjectMatchesFilter(subject, filter) }
-		return startsBy(consumer, seq, at) && slices.ContainsFunc(filters(consumer), matches)
+		return startsBy(consumer, seq, at) && stream.FilterOf(consumer.Config).Covers(subject)
 	})
 }
 

@@ -133,6 +133,7 @@ func overlay(have, want jetstream.StreamConfig) jetstream.StreamConfig {
 		have.Duplicates = min(have.Duplicates, have.MaxAge)
 	}
 	have.AllowAtomicPublish = want.AllowAtomicPublish
+	have.AllowRollup = want.AllowRollup
 	have.AllowDirect = want.AllowDirect
 	have.AllowMsgTTL = have.AllowMsgTTL || want.AllowMsgTTL
 	metadata := map[string]string{}

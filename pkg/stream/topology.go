@@ -116,7 +116,8 @@ func topology(c Config) []jetstream.StreamConfig {
 }
 
 // bucket describes the stream behind a key-value bucket whose entries last for
-// ttl. The client's own bucket API cannot choose the persist mode.
+// ttl. The client's own bucket API cannot choose the persist mode, and allows
+// roll-ups, with which one write could erase every entry.
 //
 // On one replica a write is not synced, since that would cost an fsync each: a
 // crash can forget the latest entries. [Ensure] drops the mode on more
@@ -129,7 +130,6 @@ func bucket(name, description string, ttl time.Duration) jetstream.StreamConfig 
 		MaxMsgsPerSubject: 1,
 		MaxAge:            ttl,
 		Discard:           jetstream.DiscardNew,
-		AllowRollup:       true,
 		DenyDelete:        true,
 		PersistMode:       jetstream.AsyncPersistMode,
 	}

@@ -31,9 +31,6 @@ const KeepsClaimsKey = "doorsill.claims"
 func ValidConsumer(name string) bool { return event.ValidSource(name) }
 
 func workerTopology(c Config) []jetstream.StreamConfig {
-	claims := bucket(ClaimBucket, "Each consumer's leases, attempts and done markers", c.Retention)
-	claims.AllowRollup = false // or one worker's write could erase every marker
-
 	return []jetstream.StreamConfig{
 		{
 			// A second letter for an event replaces the first. Deduplicating by ID
@@ -53,7 +50,7 @@ func workerTopology(c Config) []jetstream.StreamConfig {
 			Duplicates:         2 * time.Minute, // only to make a repeated publish harmless
 			AllowAtomicPublish: true,
 		},
-		claims,
+		bucket(ClaimBucket, "Each consumer's leases, attempts and done markers", c.Retention),
 	}
 }
 
