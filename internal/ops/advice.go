@@ -23,7 +23,7 @@ const (
 )
 
 var adviceByReason = map[string]advice{
-	string(provider.ErrBadSignature):         {next: "The secret is probably wrong: copy it again from the provider into sources.SOURCE.secrets. Or else a proxy alters the body." + verifyHint},
+	string(provider.ErrBadSignature):         {next: "The secret is probably wrong: copy it from the provider again. If it is right, a proxy may be altering the body." + verifyHint},
 	string(provider.ErrUnknownKey):           {next: "The provider signs with a key that has no secret here. Add it to sources.SOURCE.secrets, with its key_id."},
 	string(provider.ErrSecretsExpired):       {next: "Add the current secret to sources.SOURCE.secrets, or remove `expires` from one."},
 	string(provider.ErrStaleTimestamp):       {next: "The secret is right, but a clock is wrong, or an old request was sent again. " + clockHint},
@@ -63,9 +63,9 @@ func (r Refusal) Advice() string {
 func diagnoseRefusals(tally RefusalTally, accepted Arrival, now time.Time) Finding {
 	last := tally.Last
 	f := Finding{Severity: Problem, Topic: TopicRefusals, Name: last.Source, Evidence: last.Detail, Next: last.Advice()}
-	f.What = fmt.Sprintf("Source %s refused %s in the last hour: %s, last %s.", last.Source, Count(tally.LastHour, "request"), last.Reason, Ago(tally.lastAt, now))
+	f.What = fmt.Sprintf("Source %s refused %s for %s in the last hour, most recently %s.", last.Source, Count(tally.LastHour, "request"), last.Reason, Ago(tally.lastAt, now))
 	if last.Source == "" {
-		f.What = fmt.Sprintf("%s in the last hour named no source, last %s.", Count(tally.LastHour, "request"), Ago(tally.lastAt, now))
+		f.What = fmt.Sprintf("%s in the last hour named no source, most recently %s.", Count(tally.LastHour, "request"), Ago(tally.lastAt, now))
 	}
 	if skew := time.Duration(last.SkewSeconds) * time.Second; skew > 0 {
 		f.What += fmt.Sprintf(" Our clock is %s ahead of the sender's.", Span(skew))

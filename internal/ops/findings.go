@@ -80,7 +80,7 @@ func diagnose(status Status, last map[string]Arrival) []Finding {
 	}
 	if status.Storage.Held > 0 {
 		findings = append(findings, Finding{
-			Severity: Problem, Topic: TopicHeld, What: fmt.Sprintf("%s held back from the workers, as possible replays.", Count(status.Storage.Held, "event")),
+			Severity: Problem, Topic: TopicHeld, What: fmt.Sprintf("The check for replays is holding %s back from the workers.", Count(status.Storage.Held, "event")),
 			Next: "`doorsill held list` says why. Then `doorsill held release` or `doorsill held discard` them.",
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -49,7 +50,7 @@ func (o *Ops) beginFollowing(ctx context.Context, filter EventFilter, recent int
 		}
 		feeds[place.stream()] = which
 	}
-	page, err := o.Newest(ctx, PageRequest{Place: InStream, Filter: filter, Before: feeds[stream.Events].fromSeq, Limit: recent, Patience: scanPatience})
+	page, err := o.Newest(ctx, PageRequest{Place: InStream, Filter: filter, Before: feeds[stream.Events].fromSeq, Limit: recent, Patience: time.Second})
 	return feeds, page, err
 }
 
@@ -113,5 +114,5 @@ func (o *Ops) feed(ctx context.Context, name string, which selection, to chan<- 
 		case to <- rawMessage(message, position):
 		case <-ctx.Done():
 		}
-	}, which.buffer())
+	}, which.buffer(), jetstream.PullHeartbeat(time.Second)) // so that a lost request is soon made again
 }

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/pkg/stream"
 )
 
 const (
@@ -18,8 +20,10 @@ const (
 	scanBufferBytes = broker.MaxPayload + 1<<20
 	// Of small messages it asks for this many.
 	scanBufferCount = 1024
-	// How long a scan waits for a message before it asks whether any is left.
-	scanPatience = time.Second
+	// A scan that gets no message asks why after the first wait, and again after
+	// each longer one.
+	firstWait, longestWait = 50 * time.Millisecond, 15 * time.Second
+	maxFruitlessReaders    = 8
 )
 
 // selection says which of a stream's messages a scan reads. Its zero value
@@ -51,70 +55,106 @@ func (o *Ops) scanInto(ctx context.Context, name string, which selection, yield 
 	if err != nil {
 		return err
 	}
-	lastSeq := s.CachedInfo().State.LastSeq
+	state := s.CachedInfo().State
+	sc := &scanner{stream: s, which: which, lastSeq: state.LastSeq, yield: yield}
 	if which.beforeSeq > 0 {
-		lastSeq = min(lastSeq, which.beforeSeq-1)
+		sc.lastSeq = min(sc.lastSeq, which.beforeSeq-1)
 	}
-	if s.CachedInfo().State.Msgs == 0 || which.fromSeq > lastSeq {
+	if state.Msgs == 0 || which.fromSeq > sc.lastSeq {
 		return nil
 	}
-	reader, err := s.CreateConsumer(ctx, which.consumerConfig())
+	for fruitless := 0; ; fruitless++ {
+		before := sc.yielded
+		if err := sc.read(ctx); !errors.Is(err, errInterrupted) || fruitless == maxFruitlessReaders {
+			return err
+		}
+		if sc.yielded > before {
+			fruitless = 0
+		}
+	}
+}
+
+// errInterrupted says that a new reader may get further. A cluster drops a first
+// request for messages that overtakes the news of the reader or of its inbox.
+var errInterrupted = errors.New("the broker keeps interrupting the reading; try again")
+
+// scanner is the state of one scan, which may take several readers.
+type scanner struct {
+	stream  jetstream.Stream
+	which   selection
+	lastSeq uint64
+	yield   func(*jetstream.RawStreamMsg, error) bool
+	yielded uint64
+}
+
+// read goes on from the last message that was yielded, with a new reader.
+func (sc *scanner) read(ctx context.Context) error {
+	reader, err := sc.stream.CreateConsumer(ctx, sc.which.consumerConfig())
 	if err != nil {
 		return err
 	}
-	defer removeReader(ctx, s, reader)
+	defer removeReader(ctx, sc.stream, reader)
 	if reader.CachedInfo().NumPending == 0 {
 		return nil
 	}
-	messages, err := reader.Messages(which.buffer())
+	messages, err := reader.Messages(sc.which.buffer())
 	if err != nil {
 		return err
 	}
-	defer func() { messages.Stop() }()
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
 
-	for received := uint64(0); ; {
-		if err := ctx.Err(); err != nil {
+	for received := uint64(0); ; received++ {
+		message, err := nextMessage(ctx, reader, messages, received)
+		if message == nil || err != nil {
 			return err
 		}
-		message, err := messages.Next(jetstream.NextMaxWait(scanPatience))
-		if errors.Is(err, nats.ErrTimeout) {
-			// What was left may have been deleted meanwhile.
-			info, err := reader.Info(ctx)
-			if err != nil || info.NumPending == 0 && info.Delivered.Consumer == received {
-				return err
-			}
-			// In a cluster the first request can outrun the news of the reader, and
-			// the client does not repeat it.
-			if info.NumWaiting == 0 && info.Delivered.Consumer == received {
-				messages.Stop()
-				reopened, err := reader.Messages(which.buffer())
-				if err != nil {
-					return err
-				}
-				messages = reopened
-			}
-			continue
-		}
-		if err != nil {
-			return errors.Join(ctx.Err(), err)
-		}
-		position, err := message.Metadata()
-		if err != nil {
+		switch position, err := message.Metadata(); {
+		case err != nil:
 			return err
-		}
-		if received++; position.Sequence.Consumer != received {
-			return errors.New("the connection to the broker was interrupted; try again")
-		}
-		if position.Sequence.Stream > lastSeq {
-			return nil
-		}
-		if which.progress != nil {
-			which.progress(received, position.NumPending)
-		}
-		if !yield(rawMessage(message, position), nil) || position.NumPending == 0 {
+		case position.Sequence.Consumer != received+1:
+			return errInterrupted
+		case position.Sequence.Stream > sc.lastSeq || !sc.offer(message, position) || position.NumPending == 0:
 			return nil
 		}
 	}
+}
+
+// offer reports whether more are wanted.
+func (sc *scanner) offer(message jetstream.Msg, position *jetstream.MsgMetadata) bool {
+	if position.Sequence.Stream < sc.which.fromSeq {
+		return true // a reader of newestOnly cannot begin half-way
+	}
+	sc.which.fromSeq = position.Sequence.Stream + 1
+	if sc.yielded++; sc.which.progress != nil {
+		sc.which.progress(sc.yielded, position.NumPending)
+	}
+	return sc.yield(rawMessage(message, position), nil)
+}
+
+// nextMessage returns nil, nil if no message is left.
+func nextMessage(ctx context.Context, reader jetstream.Consumer, messages jetstream.MessagesContext, received uint64) (jetstream.Msg, error) {
+	for wait := firstWait; wait <= longestWait; wait *= 2 {
+		message, err := messages.Next(jetstream.NextMaxWait(wait))
+		if errors.Is(err, jetstream.ErrConsumerDeleted) {
+			return nil, errInterrupted
+		}
+		if !errors.Is(err, nats.ErrTimeout) {
+			return message, cmp.Or(ctx.Err(), err)
+		}
+		switch info, err := reader.Info(ctx); {
+		case errors.Is(err, jetstream.ErrConsumerNotFound):
+			return nil, errInterrupted
+		case err != nil:
+			return nil, err
+		case info.Delivered.Consumer > received: // one is on its way
+		case info.NumPending == 0: // the rest were deleted meanwhile
+			return nil, nil
+		case info.NumWaiting == 0:
+			return nil, errInterrupted
+		}
+	}
+	return nil, errInterrupted
 }
 
 func rawMessage(message jetstream.Msg, position *jetstream.MsgMetadata) *jetstream.RawStreamMsg {
@@ -127,7 +167,7 @@ func rawMessage(message jetstream.Msg, position *jetstream.MsgMetadata) *jetstre
 // removeReader tidies up even after ctx has ended. If it fails, the broker
 // removes the reader once that has been idle.
 func removeReader(ctx context.Context, s jetstream.Stream, reader jetstream.Consumer) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_ = s.DeleteConsumer(ctx, reader.CachedInfo().Name)
 }
@@ -150,6 +190,7 @@ func (s selection) buffer() pullOption {
 
 func (s selection) consumerConfig() jetstream.ConsumerConfig {
 	config := jetstream.ConsumerConfig{
+		Name:           stream.NewReaderName(),
 		FilterSubjects: s.subjects,
 		HeadersOnly:    s.headersOnly,
 		AckPolicy:      jetstream.AckNonePolicy,

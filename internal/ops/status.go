@@ -1,12 +1,14 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/janitor"
@@ -79,16 +81,15 @@ func (s Storage) Used() float64 {
 
 // Status says how things stand and what to do about it. Its time does not grow
 // with the number of events.
-func (o *Ops) Status(ctx context.Context, c *config.Config) (Status, error) {
-	var (
-		status Status
-		last   map[string]Arrival
-	)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { status.Load, err = o.Load(ctx, c.Janitor(o.js)); return err })
-	group.Go(func() (err error) { status.Refusals, err = o.RefusalTallies(ctx); return err })
-	group.Go(func() (err error) { last, err = o.LastArrivals(ctx); return err })
-	if err := group.Wait(); err != nil {
+func (o *Ops) Status(ctx context.Context, c *config.Config) (status Status, err error) {
+	if status.Load, err = o.Load(ctx, c.Janitor(o.js)); err != nil {
+		return Status{}, err
+	}
+	if status.Refusals, err = o.RefusalTallies(ctx); err != nil {
+		return Status{}, err
+	}
+	last, err := o.LastArrivals(ctx)
+	if err != nil {
 		return Status{}, err
 	}
 	refusals := map[string][]RefusalTally{}
@@ -96,10 +97,7 @@ func (o *Ops) Status(ctx context.Context, c *config.Config) (Status, error) {
 		refusals[tally.Last.Source] = append(refusals[tally.Last.Source], tally)
 	}
 	for _, name := range c.SourceNames() {
-		provider := c.Sources[name].Provider
-		if provider == "" {
-			provider = "custom"
-		}
+		provider := cmp.Or(c.Sources[name].Provider, "custom")
 		status.Sources = append(status.Sources, SourceStatus{Name: name, Provider: provider, Last: last[name], Refusals: refusals[name]})
 	}
 	status.Findings = diagnose(status, last)
@@ -131,6 +129,9 @@ func (o *Ops) Load(ctx context.Context, j *janitor.Janitor) (load Load, err erro
 		return Load{}, err
 	}
 	plan, err := j.Plan(ctx)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		plan, err = j.Plan(ctx) // one went between being listed and being asked
+	}
 	if err != nil {
 		return Load{}, err
 	}

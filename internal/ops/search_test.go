@@ -1,0 +1,198 @@
+package ops_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func init() {
+	// A fixed seed, so that a failure in CI repeats. -rapid.seed overrides it.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
+
+var everywhere = []ops.Place{ops.InStream, ops.InDead, ops.InHeld}
+
+// found describes each match as "place:id", followed by the consumers it is dead for.
+func found(t *testing.T, matches iter.Seq2[ops.Match, error]) (list []string) {
+	t.Helper()
+	for match, err := range matches {
+		require.NoError(t, err)
+		list = append(list, describe(match))
+	}
+	return list
+}
+
+func describe(m ops.Match) string {
+	return strings.Join(append([]string{string(m.Place), m.Event.ID}, m.DeadFor...), ":")
+}
+
+// streamOf returns a channel of what items yields until the test ends.
+func streamOf[T any](t *testing.T, items func(context.Context) iter.Seq2[T, error]) <-chan T {
+	values, ended := make(chan T, 100), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for item, err := range items(t.Context()) {
+			assert.NoError(t, err)
+			values <- item
+		}
+	}()
+	t.Cleanup(func() { <-ended })
+	return values
+}
+
+func TestSearchFilters(t *testing.T) {
+	b, o := brokerWithOps(t)
+	old := brokertest.Event("stripe", "invoice.paid", "evt_1", `{"order":"A-1"}`)
+	old.ReceivedAt = time.Now().Add(-3 * time.Hour)
+	b.Publish(old)
+	b.Publish(brokertest.Event("stripe", "invoice.line.added", "evt_12", `{"order":"A-2"}`))
+	b.Publish(brokertest.Event("shop", "orders/create", event.SafeID("a b"), `{"order":"a-1"}`))
+	hourAgo := time.Now().Add(-time.Hour)
+
+	for want, filters := range map[string][]ops.EventFilter{
+		"evt_1 evt_12 a%20b": {{}, {Contains: "order"}, {Type: ">"}},
+		"evt_1 evt_12":       {{Source: "stripe"}, {Type: "invoice.>"}, {Contains: "evt_1"}},
+		"evt_1":              {{ID: "evt_1"}, {Contains: "A-1"}, {Type: "invoice.*"}, {Until: hourAgo}},
+		"evt_12 a%20b":       {{Since: hourAgo}},
+		"a%20b":              {{ID: "a b"}, {ID: "a%20b"}, {Type: "orders/create"}, {Type: "orders.create"}},
+		"":                   {{Source: "strip"}, {Source: "shop", Contains: "A-1"}, {ID: "evt"}, {Since: time.Now().Add(time.Hour)}},
+	} {
+		for _, filter := range filters {
+			got := strings.Join(found(t, o.Search(t.Context(), filter, everywhere, nil)), " ")
+			assert.Equal(t, want, strings.ReplaceAll(got, "stored:", ""), "%+v", filter)
+		}
+	}
+}
+
+func TestAFilterCannotWidenItsSubject(t *testing.T) {
+	_, o := brokerWithOps(t)
+	now := time.Now()
+	for want, filter := range map[string]ops.EventFilter{
+		"not a source's name":   {Source: "a.>"},
+		"not a consumer's name": {Consumer: "*"},
+		"not a type":            {Type: "invoice*"},
+		"swap them":             {Since: now, Until: now.Add(-time.Hour)},
+	} {
+		_, err := o.Newest(t.Context(), ops.PageRequest{Filter: filter, Limit: 1})
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestSearchShowsEachEventOnceWhereverItIs(t *testing.T) {
+	b, o := brokerWithOps(t)
+	for _, id := range []string{"purged", "dead", "fine"} {
+		e := workertest.Paid(id)
+		if seq := b.Publish(e); id != "fine" {
+			b.Bury("billing", e, seq, "no")
+			b.Bury("mail", e, seq, "no")
+		}
+	}
+	b.Hold(workertest.Paid("fine"))
+	events, err := b.JS.Stream(t.Context(), stream.Events)
+	require.NoError(t, err)
+	require.NoError(t, events.Purge(t.Context(), jetstream.WithPurgeSequence(2)))
+
+	assert.Equal(t, []string{"dead:purged:billing", "dead:purged:mail", "stored:dead:billing:mail", "stored:fine", "held:fine"},
+		found(t, o.Search(t.Context(), ops.EventFilter{Contains: "order"}, everywhere, nil)))
+	assert.Equal(t, []string{"dead:purged:mail", "dead:dead:mail"},
+		found(t, o.Search(t.Context(), ops.EventFilter{Consumer: "mail", Source: "shop"}, []ops.Place{ops.InDead}, nil)))
+
+	events, err = b.JS.Stream(t.Context(), stream.Events)
+	require.NoError(t, err)
+	assert.Zero(t, events.CachedInfo().State.Consumers, "a search left its reader behind")
+}
+
+func TestPagesAreTheSearchBackwards(t *testing.T) {
+	b, o := brokerWithOps(t)
+	events, err := b.JS.Stream(t.Context(), stream.Events)
+	require.NoError(t, err)
+	for i := range 120 {
+		seq := b.Publish(brokertest.Event(fmt.Sprint("s", i/50), fmt.Sprint("t", i%3), fmt.Sprint(i), fmt.Sprintf("<%d>", i%17)))
+		if i < 5 || i%11 == 0 {
+			require.NoError(t, events.DeleteMsg(t.Context(), seq))
+		}
+	}
+	rapid.Check(t, func(r *rapid.T) {
+		request := ops.PageRequest{
+			Filter: ops.EventFilter{
+				Source:   rapid.SampledFrom([]string{"", "s0", "s2", "none"}).Draw(r, "source"),
+				Type:     rapid.SampledFrom([]string{"", "t1"}).Draw(r, "type"),
+				Contains: rapid.SampledFrom([]string{"", "<3>", "<1"}).Draw(r, "text"),
+				Since:    rapid.SampledFrom([]time.Time{{}, time.Now().Add(-time.Hour)}).Draw(r, "since"),
+			},
+			Limit:    rapid.IntRange(7, 130).Draw(r, "limit"),
+			Patience: rapid.SampledFrom([]time.Duration{0, time.Nanosecond}).Draw(r, "patience"),
+		}
+		var paged []string
+		for more := true; more; {
+			page, err := o.Newest(t.Context(), request)
+			require.NoError(r, err)
+			require.LessOrEqual(r, len(page.Matches), request.Limit)
+			for _, match := range page.Matches {
+				paged = append(paged, describe(match))
+			}
+			request.Before, more = page.Next, page.Next > 0
+		}
+		slices.Reverse(paged)
+		require.Equal(r, found(t, o.Search(t.Context(), request.Filter, everywhere, nil)), paged)
+	})
+}
+
+func TestFollowMissesAndRepeatsNothingOverARestart(t *testing.T) {
+	t.Parallel()
+	b, o := brokerWithOps(t)
+	workertest.Fill(t, b.JS.Conn(), "old-", 3)
+	matches := streamOf(t, func(ctx context.Context) iter.Seq2[ops.Match, error] {
+		return o.Follow(ctx, ops.EventFilter{Source: "shop"}, 2)
+	})
+	next := func() string { return describe(workertest.Receive(t, matches)) }
+	assert.Equal(t, []string{"stored:old-1", "stored:old-2"}, []string{next(), next()})
+
+	b.Publish(brokertest.Event("other", "ping", "unwanted", "{}"))
+	b.Publish(workertest.Paid("new"))
+	assert.Equal(t, "stored:new", next())
+	b.Hold(workertest.Paid("new"))
+	assert.Equal(t, "held:new", next())
+
+	b.Stop()
+	b.Start()
+	b.Publish(workertest.Paid("later"))
+	assert.Equal(t, "stored:later", next())
+}
+
+func TestASearchGoesOnWhereItsReaderWasLost(t *testing.T) {
+	b, o := brokerWithOps(t)
+	const n = 3000 // more than a reader is sent ahead
+	workertest.Fill(t, b.JS.Conn(), "", n)
+	events, err := b.JS.Stream(t.Context(), stream.Events)
+	require.NoError(t, err)
+	var seq uint64
+	for e, err := range o.Events(t.Context(), ops.EventFilter{}) {
+		require.NoError(t, err)
+		seq++
+		require.Equal(t, seq, e.Seq)
+		if seq == 1 {
+			require.NoError(t, events.DeleteConsumer(t.Context(), <-events.ConsumerNames(t.Context()).Name()))
+		}
+	}
+	assert.EqualValues(t, n, seq)
+}

@@ -1,0 +1,124 @@
+package ops_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/consumer"
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/workertest"
+	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// statusOf returns the status, and its findings as lines of text.
+func statusOf(t *testing.T, b *brokertest.Broker) (ops.Status, string) {
+	t.Helper()
+	c := config.Defaults()
+	c.DataDir, c.Sources = b.DataDir, map[string]config.Source{"shop": {}, "idle": {}}
+	status, err := ops.New(b.JS).Status(t.Context(), c)
+	require.NoError(t, err)
+	var text strings.Builder
+	for _, f := range status.Findings {
+		fmt.Fprintf(&text, "%s: %s %s %s\n", f.Severity, f.What, f.Evidence, f.Next)
+	}
+	return status, text.String()
+}
+
+func TestStatusOfAHealthyGateway(t *testing.T) {
+	b, _ := brokerWithOps(t)
+	status, findings := statusOf(t, b)
+	assert.True(t, status.OK)
+	assert.Empty(t, findings)
+
+	workertest.Fill(t, b.JS.Conn(), "", 3)
+	b.Publish(brokertest.Event("shop", "order.refunded", "r", "{}"))
+	b.Publish(workertest.Paid("last"))
+	workertest.Start(t, b.Worker(), consumer.Config{}, workertest.All(workertest.Succeed))
+	workertest.AwaitIdle(t, b, workertest.Name)
+	status, findings = statusOf(t, b)
+	assert.Empty(t, findings)
+	assert.Zero(t, status.Sources[0].Last, "idle")
+	assert.EqualValues(t, 5, status.Sources[1].Last.Seq)
+	assert.Zero(t, status.Consumers[0].Oldest)
+}
+
+func TestARefusalIsAProblemUntilAnEventIsAccepted(t *testing.T) {
+	b, _ := brokerWithOps(t)
+	b.Publish(workertest.Paid("before"))
+	record(t, b.JS, refused("shop", "missing_signature"), refused("", "unknown_source"))
+	status, _ := statusOf(t, b)
+	assert.True(t, status.OK, "a scanner is no problem")
+
+	record(t, b.JS, refused("shop", "bad_signature"))
+	status, findings := statusOf(t, b)
+	assert.False(t, status.OK)
+	assert.Regexp(t, `^problem: Source shop refused 1 request for bad_signature.*secret is probably wrong`, findings)
+
+	b.Publish(workertest.Paid("after"))
+	status, findings = statusOf(t, b)
+	assert.True(t, status.OK)
+	assert.Regexp(t, `note: .*bad_signature.*accepted events since`, findings)
+}
+
+func TestTheOldestEventIsOneThatTheConsumerTakes(t *testing.T) {
+	b, _ := brokerWithOps(t)
+	b.Publish(workertest.Paid("before its start"))
+	b.Publish(brokertest.Event("idle", "ping", "not its source", "{}"))
+	b.Publish(brokertest.Event("shop", "refund.made", "its oldest", "{}"))
+	b.Publish(workertest.Paid("its newest"))
+	_, err := b.JS.CreateConsumer(t.Context(), stream.Events, jetstream.ConsumerConfig{
+		Durable: "billing", FilterSubjects: []string{"webhooks.shop.order.>", "webhooks.shop.refund.>"},
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 2,
+	})
+	require.NoError(t, err)
+	status, findings := statusOf(t, b)
+	assert.EqualValues(t, 3, status.Consumers[0].Oldest.Seq)
+	assert.Contains(t, findings, "problem: Consumer billing has no worker asking for events: 2 events unfinished")
+}
+
+func TestStatusGivesAFailingHandlersError(t *testing.T) {
+	b, _ := brokerWithOps(t)
+	b.Publish(workertest.Paid("1"))
+	failing := workertest.All(func(context.Context, *event.Event) error { return errors.New("the database is down") })
+	workertest.Start(t, b.Worker(), consumer.Config{Backoff: func(int) time.Duration { return time.Hour }}, failing).Expect(consumer.Retry)
+	_, findings := statusOf(t, b)
+	assert.Regexp(t, `billing is failing.*Event 1 has had 1 attempt. the database is down`, findings)
+}
+
+func TestARetriedLetterCountsAsUnfinished(t *testing.T) {
+	b, o := brokerWithOps(t)
+	b.Publish(workertest.Paid("1"))
+	b.Hold(workertest.Paid("1"))
+	hopeless := workertest.All(func(context.Context, *event.Event) error { return consumer.Permanent(errors.New("no")) })
+	worker := workertest.Start(t, b.Worker(), consumer.Config{}, hopeless)
+	worker.Expect(consumer.Dead)
+	require.NoError(t, worker.Stop())
+	_, findings := statusOf(t, b)
+	assert.Contains(t, findings, "problem: Consumer billing has given up on 1 event.")
+	assert.Contains(t, findings, "is holding 1 event back")
+
+	_, err := o.RetryDead(t.Context(), ops.DeadFilter{})
+	require.NoError(t, err)
+	status, _ := statusOf(t, b)
+	assert.EqualValues(t, 1, status.Consumers[0].Oldest.Seq)
+}
+
+func TestStatusSaysWhatHoldsAFullStreamBack(t *testing.T) {
+	b := brokertest.New(t, stream.Config{MaxBytes: 64 << 10})
+	b.Publish(brokertest.Event("shop", "big", "1", strings.Repeat("x", 60<<10)))
+	_, err := b.JS.CreateConsumer(t.Context(), stream.Events, jetstream.ConsumerConfig{Durable: "billing"})
+	require.NoError(t, err)
+	_, findings := statusOf(t, b)
+	assert.Regexp(t, `^problem: The stream is 94% full.*because consumer billing has not finished`, findings)
+}
