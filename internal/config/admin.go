@@ -62,7 +62,7 @@ func (c *Config) AdminToken() (string, error) {
 	secret := c.adminSecret()
 	if secret == (Secret{}) {
 		secret.File = filepath.Join(c.DataDir, adminTokenFile)
-		if _, err := os.Stat(secret.File); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(secret.File); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return "", fmt.Errorf("there is no token in %s; `doorsill serve` writes one there if it can, or else %s", c.DataDir, setTokenHint)
 		}
 	}

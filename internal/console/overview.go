@@ -13,17 +13,30 @@ import (
 
 // The overview stays quick and readable however large the installation is.
 const (
-	maxFindings = 8
+	maxFindings = 6
 	maxSources  = 25
 )
 
 type overviewView struct {
 	ops.Status
-	Shown                     []findingView
-	Problems                  uint64
-	MoreFindings, MoreSources uint64
-	Accepted, Refused, Lag    uint64
-	Traffic, Backlog          chart
+	Problems, Notes        findingList
+	MoreSources            uint64
+	Accepted, Refused, Lag uint64
+	Traffic, Backlog       chart
+}
+
+// findingList is the first few findings of one severity.
+type findingList struct {
+	Shown       []findingView
+	Total, More uint64
+}
+
+func (l *findingList) add(finding ops.Finding) {
+	if l.Total++; l.Total > maxFindings {
+		l.More++
+		return
+	}
+	l.Shown = append(l.Shown, linkFinding(finding))
 }
 
 type findingView struct {
@@ -52,12 +65,9 @@ func (c *console) overview(r *http.Request) (page, error) {
 	}
 	for _, finding := range status.Findings {
 		if finding.Severity == ops.Problem {
-			view.Problems++
-		}
-		if len(view.Shown) < maxFindings {
-			view.Shown = append(view.Shown, linkFinding(finding))
+			view.Problems.add(finding)
 		} else {
-			view.MoreFindings++
+			view.Notes.add(finding)
 		}
 	}
 	if len(view.Sources) > maxSources {
@@ -74,8 +84,10 @@ func linkFinding(f ops.Finding) findingView {
 		view.Link, view.LinkText = "/refusals?"+url.Values{"source": {f.Name}}.Encode(), "See refusals"
 	case f.Topic == ops.TopicDead:
 		view.Link, view.LinkText = "/dead?"+url.Values{"consumer": {f.Name}}.Encode(), "Review"
+		view.Next = "Read the errors, mend the cause, and retry them."
 	case f.Topic == ops.TopicHeld:
 		view.Link, view.LinkText = "/held", "Review"
+		view.Next = "Release those that are new, and discard the rest."
 	case f.Seq > 0:
 		view.Link, view.LinkText = "/events/"+strconv.FormatUint(f.Seq, 10), "See event"
 	}

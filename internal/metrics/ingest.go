@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/doorsill/doorsill/ingester"
+	"github.com/doorsill/doorsill/pkg/provider"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -73,6 +74,7 @@ func (m *Ingest) SetSecrets(secretsBySource map[string]int) {
 		for _, code := range []int{http.StatusUnauthorized, http.StatusServiceUnavailable} {
 			m.requests.WithLabelValues(source, strconv.Itoa(code))
 		}
+		m.refusals.WithLabelValues(source, string(provider.ErrBadSignature))
 		for i := range secrets {
 			m.secretMatches.WithLabelValues(source, strconv.Itoa(i))
 		}

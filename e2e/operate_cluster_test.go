@@ -1,0 +1,35 @@
+//go:build slow
+
+package e2e
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/doorsilltest"
+	"github.com/doorsill/doorsill/pkg/provider"
+)
+
+func TestStatusCoversEveryIngesterOfAClusterAndMissesAServer(t *testing.T) {
+	cluster := doorsilltest.PrepareCluster(t)
+	require.NoError(t, cluster.Start())
+	var g *doorsilltest.Gateway
+	for _, node := range cluster.Nodes[:2] {
+		g = doorsilltest.PrepareIngester(t, presetsConfig("stripe"), node.URL(doorsilltest.Ingester))
+		require.NoError(t, g.Start())
+		g.MustRun(t, "send", "stripe")
+		for range 3 {
+			require.Equal(t, http.StatusUnauthorized, sendSigned(t, g, "stripe", "whsec_wrong", provider.Outgoing{}, time.Now()))
+		}
+	}
+	awaitProblem(t, g, `\(event 2\) +6 bad_signature`)
+	output, _ := g.Run("status")
+	assert.NotContains(t, output, "replicas")
+
+	cluster.Nodes[2].Kill()
+	awaitProblem(t, g, `Only 2 of the stream's 3 replicas`)
+}
