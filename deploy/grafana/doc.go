@@ -1,0 +1,2 @@
+// Package grafana holds Doorsill's dashboard. It has only its tests.
+package grafana
