@@ -36,6 +36,8 @@ var suites = []suite{
 	{"sources", benchManySources},
 	{"large", benchLargeRequests},
 	{"presets", benchPresets},
+	{"operate", benchOperate},
+	{"operate-strained", benchOperateStrained},
 }
 
 func main() {
