@@ -6,20 +6,33 @@ import (
 	"runtime"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
-const hugeBody = 8 << 20
+const (
+	hugeBody = 8 << 20
+	// The broker keeps what was written and then read in memory for ten seconds,
+	// so these bound that memory for huge bodies at about 250 MiB.
+	hugeBurst     = 64 << 20
+	hugePerSecond = 16 << 20
+)
 
 // pacer spaces out huge bodies on their way to the embedded broker, which
 // copies each several times and stores nothing else meanwhile. Back to back,
-// they would hold up small events and grow the heap to a gigabyte.
-type pacer chan struct{}
+// they would hold up small events and grow the heap past a gigabyte.
+type pacer struct {
+	turn  chan struct{}
+	bytes *rate.Limiter
+}
 
-func newPacer() pacer { return make(pacer, 1) }
+func newPacer() *pacer {
+	return &pacer{turn: make(chan struct{}, 1), bytes: rate.NewLimiter(hugePerSecond, hugeBurst)}
+}
 
 // admit waits for the arrivals' turn. Call done once they are written.
-func (p pacer) admit(ctx context.Context, arrivals []stream.Arrival) (done func(), err error) {
+func (p *pacer) admit(ctx context.Context, arrivals []stream.Arrival) (done func(), err error) {
 	size := 0
 	for i := range arrivals {
 		size += len(arrivals[i].Event.Body)
@@ -28,16 +41,17 @@ func (p pacer) admit(ctx context.Context, arrivals []stream.Arrival) (done func(
 		return func() {}, nil
 	}
 	select {
-	case p <- struct{}{}:
+	case p.turn <- struct{}{}:
 	case <-ctx.Done():
 		return nil, fmt.Errorf("wait behind other huge bodies: %w", ctx.Err())
 	}
 	started := time.Now()
 	return func() {
-		// Small events get as long as this one took.
-		time.AfterFunc(time.Since(started), func() {
+		// Small events get at least as long as this one took.
+		rest := max(time.Since(started), p.bytes.ReserveN(time.Now(), min(size, hugeBurst)).Delay())
+		time.AfterFunc(rest, func() {
 			runtime.GC() // so that the next one reuses the memory of the copies
-			<-p
+			<-p.turn
 		})
 	}, nil
 }

@@ -35,3 +35,19 @@ func TestPacerSpacesOutOnlyHugeBodies(t *testing.T) {
 		require.Equal(t, writing, time.Since(written))
 	})
 }
+
+func TestPacerBoundsTheRateOfHugeBodies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		huge := []stream.Arrival{{Event: event.Event{Body: make([]byte, hugePerSecond)}}}
+		p := newPacer()
+		started := time.Now()
+		var admitted []time.Duration
+		for range 7 {
+			done, err := p.admit(t.Context(), huge)
+			require.NoError(t, err)
+			admitted = append(admitted, time.Since(started))
+			done()
+		}
+		require.Equal(t, []time.Duration{0, 0, 0, 0, 0, time.Second, 2 * time.Second}, admitted)
+	})
+}

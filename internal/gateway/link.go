@@ -37,7 +37,7 @@ type link struct {
 	connected func(maxPayload int64) error
 
 	embedded *broker.Embedded // nil with an external broker
-	pacer    pacer
+	pacer    *pacer
 	nc       *nats.Conn
 	js       jetstream.JetStream
 
