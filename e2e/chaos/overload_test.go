@@ -48,8 +48,14 @@ func TestOverload(t *testing.T) {
 		p.await(http.StatusOK)
 		var senders sync.WaitGroup
 		uploaded := make(attempts, len(large))
+		end := time.Now().Add(overloadLasts)
 		for i, upload := range large {
-			senders.Go(func() { uploaded[i] = attempt{id: upload.id, status: post(h.Address, upload.parts...)} })
+			// One that is refused comes again, so that the pressure lasts.
+			senders.Go(func() {
+				for uploaded[i].status != http.StatusOK && time.Now().Before(end) {
+					uploaded[i] = attempt{id: upload.id, status: post(h.Address, upload.parts...)}
+				}
+			})
 		}
 		forged, err := load.Run(t.Context(), load.Options{
 			Address: h.Address, Requests: load.Stripe("stripe", "whsec_a_guess", 1<<10),

@@ -155,7 +155,7 @@ func post(address string, request ...[]byte) int {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	// A refusal may come, and end the write, before the body is whole.
-	_, _ = new(net.Buffers(request)).WriteTo(conn)
+	_, _ = new(net.Buffers(slices.Clone(request))).WriteTo(conn)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
 		return 0
