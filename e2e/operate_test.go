@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"regexp"
 	"strings"
@@ -79,7 +81,7 @@ func TestStatusAndTailDiagnoseAWrongSecretAndAWrongClock(t *testing.T) {
 	assert.NotRegexp(t, `card|whsec_|[0-9a-f]{64}`, g.MustRun(t, "tail", "--rejected", "--no-follow", "--json"))
 
 	g.MustRun(t, "send", "stripe")
-	assert.Contains(t, g.MustRun(t, "status"), "All is well.")
+	assert.Contains(t, g.MustRun(t, "status"), "No problems, and 3 notes.")
 }
 
 func TestStatusDiagnosesAStoppedWorker(t *testing.T) {
@@ -140,4 +142,28 @@ func TestAGatewayThatCannotSaveATokenStillTakesWebhooks(t *testing.T) {
 	g.Admin(regexp.MustCompile(`/sign-in.*`).FindString(link))
 	awaitOutput(t, g.Log, `msg="console sign-in"`)
 	assert.NotContains(t, g.Log()+link, token)
+}
+
+func TestTheAdminPortAnswersWhileTheBrokerIsAway(t *testing.T) {
+	t.Parallel()
+	external := brokertest.New(t, stream.Config{})
+	g := doorsilltest.Serve(t, fmt.Sprintf("nats: {url: %q}\n%s", external.Access.AdminURL(), presetsConfig("stripe")))
+	external.Stop()
+	require.Equal(t, http.StatusServiceUnavailable, sendSigned(t, g, "stripe", ingestSecret, provider.Outgoing{}, time.Now()))
+	_, metrics := g.Admin("/metrics")
+	assert.Contains(t, metrics, "doorsill_broker_up 0")
+	assert.Contains(t, metrics, `doorsill_requests_total{code="503",source="stripe"} 1`)
+
+	jar, err := cookiejar.New(nil)
+	require.NoError(t, err)
+	response, err := (&http.Client{Jar: jar}).Get(strings.TrimSpace(g.MustRun(t, "console")))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	assert.Contains(t, string(page), "This gateway is not taking events")
+	assert.NotContains(t, string(page), external.Access.AdminPassword)
+
+	external.Start()
+	awaitProblem(t, g, `refused 1 request for broker_unavailable`)
 }

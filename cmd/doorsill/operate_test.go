@@ -74,12 +74,12 @@ func TestNoCommandPrintsASendersEscapes(t *testing.T) {
 func TestProgressIsErasedBeforeOutput(t *testing.T) {
 	var screen strings.Builder
 	line := &progressLine{to: &screen}
-	for range line.around(func(yield func(ops.Match, error) bool) {
+	for _, err := range line.around(func(yield func(ops.Match, error) bool) {
 		line.show(ops.InStream, 1500, 500)
 		line.show(ops.InStream, 1501, 499) // too soon after the last
-		yield(ops.Match{}, errors.New("any"))
+		yield(ops.Match{}, errors.New("output"))
 	}) {
-		screen.WriteString("output")
+		screen.WriteString(err.Error())
 	}
 	assert.Equal(t, eraseLine+"Searched 1,500 of 2,000 stored events, found 0"+eraseLine+"output", screen.String())
 }

@@ -72,7 +72,10 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 				if !terminal.Is(a.stderr) {
 					return matches.print(a, asJSON, o.Search(cmd.Context(), filter, places, nil))
 				}
-				line := &progressLine{to: a.stderr, shown: time.Now()}
+				line := &progressLine{to: a.stderr, shown: time.Now(), mostFound: rowsKeptBack}
+				if asJSON {
+					line.mostFound = 0
+				}
 				return matches.print(a, asJSON, line.around(o.Search(cmd.Context(), filter, places, line.show)))
 			})
 		},
@@ -112,17 +115,19 @@ type progressLine struct {
 	shown   time.Time
 	visible bool
 	found   uint64
+	// Past this many matches, half a row may be on the screen, and the line would
+	// erase it.
+	mostFound uint64
 }
 
 const (
 	progressInterval = 200 * time.Millisecond
+	rowsKeptBack     = 400 // a table keeps at least this many before it prints any
 	eraseLine        = "\r\x1b[K"
 )
 
 func (p *progressLine) show(place ops.Place, read, left uint64) {
-	// Rows are printed in blocks, and the line must not land within one.
-	const fewMatches = 20
-	if p.found > fewMatches || time.Since(p.shown) < progressInterval {
+	if p.found > p.mostFound || time.Since(p.shown) < progressInterval {
 		return
 	}
 	p.shown, p.visible = time.Now(), true

@@ -69,10 +69,13 @@ func printStatus(w io.Writer, status ops.Status) error {
 		}
 		fmt.Fprintf(out, "%8s %s\n", "next:", terminal.Line(finding.Next))
 	}
-	if status.OK {
-		fmt.Fprintln(out, "\nAll is well.")
-	} else {
+	switch {
+	case problems > 0:
 		fmt.Fprintf(out, "\n%s.\n", ops.Count(problems, "problem"))
+	case len(status.Findings) > 0:
+		fmt.Fprintf(out, "\nNo problems, and %s.\n", ops.Count(uint64(len(status.Findings)), "note"))
+	default:
+		fmt.Fprintln(out, "\nAll is well.")
 	}
 	return errors.Join(err, out.Flush())
 }

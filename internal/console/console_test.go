@@ -109,7 +109,7 @@ func TestSigningInAndOut(t *testing.T) {
 	s := newSite(t)
 	link := token.SignInLink(&url.URL{Path: "/"}, time.Now())
 	assert.NotContains(t, link, string(token))
-	cookies := s.send(link, nil).Result().Cookies() //nolint:bodyclose // a recorder's body holds nothing
+	cookies := s.send(link, nil).Result().Cookies()
 	require.Len(t, cookies, 1)
 	assert.True(t, cookies[0].HttpOnly && cookies[0].Secure)
 	session := []string{"Cookie", cookies[0].Name + "=" + cookies[0].Value}

@@ -63,9 +63,9 @@ func (r Refusal) Advice() string {
 func diagnoseRefusals(tally RefusalTally, accepted Arrival, now time.Time) Finding {
 	last := tally.Last
 	f := Finding{Severity: Problem, Topic: TopicRefusals, Name: last.Source, Evidence: last.Detail, Next: last.Advice()}
-	f.What = fmt.Sprintf("Source %s refused %s for %s in the last hour, most recently %s.", last.Source, Count(tally.LastHour, "request"), last.Reason, Ago(tally.lastAt, now))
+	f.What = fmt.Sprintf("Source %s refused %s for %s in the last hour; the latest was %s.", last.Source, Count(tally.LastHour, "request"), last.Reason, Ago(tally.lastAt, now))
 	if last.Source == "" {
-		f.What = fmt.Sprintf("%s in the last hour named no source, most recently %s.", Count(tally.LastHour, "request"), Ago(tally.lastAt, now))
+		f.What = fmt.Sprintf("%s in the last hour named no source; the latest was %s.", Count(tally.LastHour, "request"), Ago(tally.lastAt, now))
 	}
 	if skew := time.Duration(last.SkewSeconds) * time.Second; skew > 0 {
 		f.What += fmt.Sprintf(" Our clock is %s ahead of the sender's.", Span(skew))
