@@ -69,9 +69,10 @@ func (f EventFilter) selection(place Place) selection {
 // that a scan does not parse the many events that it passes over.
 func (f EventFilter) matcher() func(*jetstream.RawStreamMsg) bool {
 	text, safeID, pattern := []byte(f.Contains), event.SafeID(f.ID), f.pattern()
+	released := safeID + stream.ReleasedMark
 	return func(message *jetstream.RawStreamMsg) bool {
 		id := message.Header.Get(event.HeaderID)
-		return (f.ID == "" || id == f.ID || id == safeID) &&
+		return (f.ID == "" || id == f.ID || id == safeID || strings.HasPrefix(id, released)) &&
 			(strings.Contains(id, f.Contains) || bytes.Contains(message.Data, text)) &&
 			(pattern == anyRoute || stream.Covers(pattern, routeOf(message))) &&
 			f.covers(message)

@@ -25,6 +25,9 @@ const (
 	headerHeldConflict = "Doorsill-Held-Conflict"
 )
 
+// ReleasedMark follows the provider's ID in the ID of a released event.
+const ReleasedMark = "~released-"
+
 // HeldEvent is a record of the [Held] stream.
 type HeldEvent struct {
 	Event  *event.Event
@@ -59,7 +62,7 @@ func (h *HeldEvent) Released() *event.Event {
 	digest.Write([]byte(h.Event.Type + "\n"))
 	digest.Write(h.Event.Body)
 	released := *h.Event
-	released.ID += "~released-" + hex.EncodeToString(digest.Sum(nil)[:12])
+	released.ID += ReleasedMark + hex.EncodeToString(digest.Sum(nil)[:12])
 	return &released
 }
 

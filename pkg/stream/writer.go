@@ -49,7 +49,7 @@ type Outcome struct {
 // safe for concurrent use.
 type Writer struct {
 	publisher    *Publisher
-	events       jetstream.Stream
+	events, held jetstream.Stream
 	fingerprints *fingerprints
 }
 
@@ -58,6 +58,10 @@ func NewWriter(ctx context.Context, js jetstream.JetStream) (*Writer, error) {
 	events, err := js.Stream(ctx, Events)
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", Events, err)
+	}
+	held, err := js.Stream(ctx, Held)
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", Held, err)
 	}
 	bucket, err := js.Stream(ctx, BucketStream(FingerprintBucket))
 	if err != nil {
@@ -70,6 +74,7 @@ func NewWriter(ctx context.Context, js jetstream.JetStream) (*Writer, error) {
 	return &Writer{
 		publisher:    publisher,
 		events:       events,
+		held:         held,
 		fingerprints: &fingerprints{js: publisher.js, bucket: bucket, recent: publisher.recent},
 	}, nil
 }
@@ -139,8 +144,19 @@ func (w *Writer) judge(ctx context.Context, a *Arrival, receipt Receipt) (Outcom
 
 func (w *Writer) hold(ctx context.Context, e *event.Event, reason HoldReason, conflict string) (Outcome, error) {
 	held := &entry{message: (&HeldEvent{Event: e, Reason: reason, Conflict: conflict}).message()}
-	if err := w.publisher.publishSingly(ctx, []*entry{held}); err != nil {
-		return Outcome{}, fmt.Errorf("hold the event: %w", err)
+	key := held.message.Header.Get(event.HeaderKey)
+	for {
+		err := w.publisher.publishSingly(ctx, []*entry{held})
+		if err == nil && held.receipt.Duplicate {
+			_, err = w.held.GetMsg(ctx, held.receipt.Seq)
+		}
+		if err == nil {
+			return Outcome{Status: StatusHeld, Seq: held.receipt.Seq, Reason: reason}, nil
+		}
+		if !IsNotFound(err) {
+			return Outcome{}, fmt.Errorf("hold the event: %w", err)
+		}
+		// The operator has dealt with the earlier copy, and "held" must stay true.
+		held.message.Header.Set(event.HeaderKey, key+"~after-"+strconv.FormatUint(held.receipt.Seq, 10))
 	}
-	return Outcome{Status: StatusHeld, Seq: held.receipt.Seq, Reason: reason}, nil
 }

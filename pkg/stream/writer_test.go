@@ -177,6 +177,21 @@ func TestAReplayUnderANewIDIsHeld(t *testing.T) {
 	assert.Equal(t, "x", string(record.Event.Body))
 }
 
+func TestADiscardedRequestThatComesAgainIsHeldAgain(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	w := newWriter(t, b)
+	held, err := b.JS.Stream(t.Context(), stream.Held)
+	require.NoError(t, err)
+	write(t, w, unsignedID("first", "x"))
+
+	for seq := uint64(1); seq <= 3; seq++ {
+		for range 2 {
+			assert.Equal(t, seq, write(t, w, unsignedID("second", "x"))[0].Seq)
+		}
+		require.NoError(t, held.DeleteMsg(t.Context(), seq))
+	}
+}
+
 func TestAKnownIDWithAnotherBodyIsHeld(t *testing.T) {
 	b := brokertest.New(t, stream.Config{})
 	w := newWriter(t, b)
