@@ -62,7 +62,10 @@ func (e *Endpoint) Diagnose(ctx context.Context, r Request, now time.Time, other
 			}
 		}
 	}
-	d.Cause = cmp.Or(transitCause(r, refusal.Reason), advice[refusal.Reason])
+	if refusal.Reason == ErrMissingSignature {
+		d.Cause = foreignSignature(r)
+	}
+	d.Cause = cmp.Or(d.Cause, transitCause(r, refusal.Reason), advice[refusal.Reason])
 	return d
 }
 
@@ -151,7 +154,7 @@ func (e *Endpoint) trials(r Request, others map[string][]Secret) iter.Seq2[strin
 		searching := true
 		try := func(cause string, t trial) { searching = searching && yield(cause, t) }
 		for _, kind := range []func(trial, tryFunc){
-			trySignatureFormats, tryTimeFormats, trySecrets, otherSources, tryURLs, tryBodies, trySignedTexts, tryPresets,
+			trySignatureFormats, tryTimeFormats, trySecrets, otherSources, tryURLs, tryBodies, trySignedTexts, tryLegacyHeader, tryPresets,
 		} {
 			for _, base := range bases {
 				if searching {

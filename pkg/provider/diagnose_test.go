@@ -3,6 +3,8 @@ package provider_test
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/hmac"
+	"crypto/sha1"
 	"encoding/hex"
 	"fmt"
 	"strings"
@@ -34,6 +36,8 @@ func TestDiagnose(t *testing.T) {
 	hub := func(received, signed string, more ...string) provider.Request {
 		return post(received, append(more, "X-Hub-Signature-256: sha256="+hexMAC(signed))...)
 	}
+	legacy := hmac.New(sha1.New, []byte(testSecret))
+	legacy.Write([]byte(body))
 	keyed := func(key string) provider.Request {
 		return post(body, fmt.Sprintf("X-Hub-Signature-256: sha256=%x", macOf(key, body)))
 	}
@@ -76,6 +80,9 @@ func TestDiagnose(t *testing.T) {
 		{source: github, secret: "SECRET=" + testSecret, request: hub(body, body), cause: "variable's name"},
 		{source: github, request: keyed(string(decoded)), cause: "decoded from hex"},
 		{source: github, request: keyed(testSecret + "\n"), cause: "line end after it"},
+		{source: github, request: keyed(`"` + testSecret + `"`), cause: "in quotes at the sender"},
+		{source: "provider: stripe", request: keyed("another"), cause: "signature header of github", guessed: true},
+		{source: github, request: post(body, "X-Hub-Signature: sha1="+hex.EncodeToString(legacy.Sum(nil))), cause: "legacy SHA-1"},
 		{source: github, request: keyed("whsec_" + testSecret), cause: "lacks its prefix"},
 		{source: "provider: adyen-header", request: post(body, "HmacSignature: "+base64MAC(body)), cause: "not decoded"},
 		{source: github, request: keyed("staging secret"), cause: `the source "staging"`},

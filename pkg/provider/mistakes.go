@@ -82,6 +82,7 @@ func trySecrets(base trial, try tryFunc) {
 		tryAs("is decoded from hex by the sender"+fix, Secret{Value: bare}, &Key{Encoding: "hex"})
 		tryAs("is decoded from base64 by the sender"+fix, Secret{Value: bare}, &Key{Encoding: "base64"})
 		tryAs("lacks its prefix whsec_, which is part of the key. Copy it again whole.", Secret{Value: "whsec_" + text}, &Key{})
+		tryAs("is in quotes at the sender. Remove them there.", Secret{Value: `"` + text + `"`}, &Key{})
 		// A secret cannot end in white space, so the key is given in hex.
 		for _, lineEnd := range []string{"\n", "\r\n"} {
 			tryAs("has a line end after it at the sender, as `echo` leaves. Remove it there.",
@@ -136,10 +137,34 @@ func trySignedTexts(base trial, try tryFunc) {
 	}
 }
 
+// tryLegacyHeader comes before tryPresets, which would name a provider that
+// still signs this way.
+func tryLegacyHeader(t trial, try tryFunc) {
+	if strings.EqualFold(t.signing.Signature.From, "header.X-Hub-Signature-256") {
+		t.signing.Algorithm, t.signing.Signature = "hmac-sha1", &Signature{From: "header.X-Hub-Signature", Prefix: "sha1="}
+		try("Only the legacy SHA-1 header X-Hub-Signature came. Have the sender, and any proxy, pass X-Hub-Signature-256.", t)
+	}
+}
+
 func tryPresets(t trial, try tryFunc) {
 	for _, p := range Presets() {
 		if t.signing = p.scheme.Signing; t.signing.Certificate == nil {
 			try(fmt.Sprintf("It is signed with this secret, but in the way of %s. Check the source's `provider`.", p.Name), t)
 		}
 	}
+}
+
+// foreignSignature says whose signature header a request has, if any.
+func foreignSignature(r Request) string {
+	var names []string
+	for _, p := range Presets() {
+		place, _, _ := strings.Cut(p.scheme.Signature.From, " or ")
+		if header, ok := strings.CutPrefix(place, "header."); ok && header != "Authorization" && r.Header.Get(header) != "" {
+			names = append(names, p.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "It has the signature header of " + strings.Join(names, " or ") + ". Check that it was sent to the right source."
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/goccy/go-yaml"
 )
 
@@ -43,6 +44,8 @@ type Preset struct {
 
 	NeedsSecret    bool `yaml:"-"`
 	NeedsPublicURL bool `yaml:"-"`
+	// PublicKey says that the provider keeps the key that signs to itself.
+	PublicKey bool `yaml:"-"`
 
 	scheme       Scheme
 	secretPrefix string
@@ -101,6 +104,7 @@ func loadPreset(name string) (Preset, error) {
 		return Preset{}, fmt.Errorf("preset %s: %w", name, err)
 	}
 	p.NeedsSecret, p.NeedsPublicURL = e.needsSecret(), e.signsURL()
+	p.PublicKey = !slices.ContainsFunc(e.verifiers, func(v *verifier) bool { return !v.algorithm.asymmetric() })
 	return p, nil
 }
 
@@ -152,30 +156,12 @@ func unknownPreset(name string) string {
 	problem := fmt.Sprintf("%q is not a preset; ", name)
 	typed := squash(name)
 	closest := slices.MinFunc(slices.Sorted(maps.Keys(catalog)), func(a, b string) int {
-		return editDistance(typed, a) - editDistance(typed, b)
+		return levenshtein.ComputeDistance(typed, a) - levenshtein.ComputeDistance(typed, b)
 	})
-	if editDistance(typed, closest) <= 2 {
+	if levenshtein.ComputeDistance(typed, closest) <= 2 {
 		problem += fmt.Sprintf("did you mean %q? ", catalog[closest]().Name)
 	}
 	return problem + "`doorsill providers` lists them, and a `scheme` can describe any other"
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
 
 // NewSecret returns a fresh random secret of the preset's shape, on one line.
