@@ -77,6 +77,9 @@ func TestAReleasedEventReachesAWorker(t *testing.T) {
 	require.ErrorContains(t, err, "add --yes to discard the 3 above")
 	assert.Contains(t, preview, "d-3")
 	assert.Contains(t, g.MustRun(t, "held", "release", "2", "--yes"), "released as event 2")
+	assert.Contains(t, g.MustRun(t, "events", "list", "--id", "d-2"), "d-2~released-")
+	_, err = g.Run("held", "discard", "--source", "gihub", "--yes")
+	require.ErrorContains(t, err, `no source "gihub"; it has github`)
 	g.MustRun(t, "held", "discard", "--source", "github", "--yes")
 	assert.Empty(t, g.MustRun(t, "held", "list", "--json"))
 

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +46,25 @@ func TestSourcesReloadAndABadChangeKeepsTheOldConfig(t *testing.T) {
 	assert.Contains(t, g.MustRun(t, "send", "late"), "accepted")
 	status, _ = deliver(t, g.URL("github"), http.Header{}, nil)
 	assert.Equal(t, http.StatusNotFound, status)
+}
+
+func TestAForwarderIsAddedAndMovedWithoutARestart(t *testing.T) {
+	paths := make(chan string, 10)
+	app := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { paths <- r.URL.Path }))
+	defer app.Close()
+	g := doorsilltest.Serve(t, presetsConfig("stripe"))
+
+	for i, path := range []string{"/first", "/second"} {
+		require.NoError(t, g.WriteFile("doorsill.yaml", presetsConfig("stripe")+"forward: {app: {url: '"+app.URL+path+"'}}"))
+		awaitLogged(t, g, "handling events", i+1)
+		g.MustRun(t, "send", "stripe")
+		select {
+		case got := <-paths:
+			assert.Equal(t, path, got)
+		case <-time.After(30 * time.Second):
+			t.Fatal("nothing was forwarded")
+		}
+	}
 }
 
 func TestASecretAndCertificateBehindASwappedSymlinkReload(t *testing.T) {

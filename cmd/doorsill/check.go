@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/ingester"
-	"github.com/doorsill/doorsill/internal/broker"
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/terminal"
 	"github.com/doorsill/doorsill/pkg/stream"
@@ -21,7 +24,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Validate the config, secrets and broker",
 		Long: `Validate the config, every secret and the broker, and say what each source is and
-is not protected against. It changes nothing, and fails if "serve" would.`,
+is not protected against. It changes nothing.`,
 		Example: "  doorsill check --config /etc/doorsill/doorsill.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,12 +36,14 @@ is not protected against. It changes nothing, and fails if "serve" would.`,
 			sources, sourcesErr := c.IngestSources(bodyLimit)
 			_, certificateErr := c.Certificate()
 			_, forwardErr := c.ForwardEndpoints()
+			problems := []error{brokerErr, sourcesErr, certificateErr, forwardErr}
 			for _, source := range sources {
 				if source.Endpoint != nil {
-					a.describeSource(source, c.Sources[source.Name])
+					problems = append(problems, a.checkSource(c, source))
 				}
 			}
-			if err := errors.Join(brokerErr, sourcesErr, certificateErr, forwardErr); err != nil {
+			a.describeForwarders(c)
+			if err := errors.Join(problems...); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.stdout, "\n%s is valid.\n", c.Path())
@@ -63,7 +68,8 @@ func (a *app) checkBroker(ctx context.Context, c *config.Config) (config.Size, e
 	nc, err := c.Connect()
 	if errors.Is(err, config.ErrNotServing) {
 		a.item("state", "not running; `doorsill serve` starts it")
-		return ingester.MaxBody, broker.CheckDataDir(c.DataDir)
+		a.noteTakenPorts(c)
+		return ingester.MaxBody, c.CheckDataDir()
 	}
 	if err != nil {
 		return ingester.MaxBody, err
@@ -85,17 +91,46 @@ func (a *app) checkBroker(ctx context.Context, c *config.Config) (config.Size, e
 	return bodyLimit, stream.Check(ctx, js, c.Stream.Config())
 }
 
-func (a *app) describeSource(source ingester.Source, settings config.Source) {
+// noteTakenPorts does not fail: the config may be meant for another host.
+func (a *app) noteTakenPorts(c *config.Config) {
+	for _, port := range c.Ports() {
+		if listener, err := net.Listen("tcp", port.Address); err != nil {
+			a.item("note", "`doorsill serve` could not start here now: %s: %v", port.Field, err)
+		} else {
+			listener.Close()
+		}
+	}
+}
+
+func (a *app) describeForwarders(c *config.Config) {
+	for _, name := range slices.Sorted(maps.Keys(c.Forward)) {
+		signs := "as each source's provider would"
+		if len(c.Forward[name].Secrets) > 0 {
+			signs = "by Standard Webhooks, with its own secret"
+		}
+		fmt.Fprintf(a.stdout, "\nForwarder %s\n", name)
+		a.item("takes", "%s", strings.Join(c.Forward[name].Patterns(), ", "))
+		a.item("signs", "%s", signs)
+	}
+}
+
+// checkSource describes a source, and fails if it can accept nothing.
+func (a *app) checkSource(c *config.Config, source ingester.Source) error {
+	secrets, expired := c.Sources[source.Name].Secrets, 0
 	fmt.Fprintf(a.stdout, "\nSource %s (%s): POST %s%[1]s\n", source.Name, source.Endpoint.Name(), ingester.PathPrefix)
-	for _, secret := range settings.Secrets {
+	for _, secret := range secrets {
 		switch {
 		case secret.Expires.IsZero():
 			a.item("secret", "%s", secret)
 		case secret.Expires.After(time.Now()):
 			a.item("secret", "%s, until %s", secret, terminal.Time(secret.Expires))
 		default:
-			a.item("secret", "%s, expired since %s; remove it", secret, terminal.Time(secret.Expires))
+			expired++
+			a.item("secret", "%s, expired since %s", secret, terminal.Time(secret.Expires))
 		}
+	}
+	if expired > 0 && expired == len(secrets) {
+		return c.Errorf("sources."+source.Name+".secrets", "every secret has expired, so every request gets 401; add the current one")
 	}
 	protection := source.Endpoint.Protection()
 	for _, sentence := range protection.Covered {
@@ -104,4 +139,5 @@ func (a *app) describeSource(source ingester.Source, settings config.Source) {
 	for _, sentence := range protection.NotCovered {
 		a.item("not protected", "%s", sentence)
 	}
+	return nil
 }

@@ -58,7 +58,11 @@ func (a *app) heldListCommand() *cobra.Command {
 		Example: "  doorsill held list --source github",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withOps(func(o *ops.Ops) error { return heldListing.print(a, asJSON, o.HeldEvents(cmd.Context(), source)) })
+			return a.withOps(func(o *ops.Ops) error {
+				held := heldListing
+				held.empty = a.orUnknownSource(source, held.empty)
+				return held.print(a, asJSON, o.HeldEvents(cmd.Context(), source))
+			})
 		},
 	}
 	cmd.Flags().StringVar(&source, "source", "", "only those of this `source`")
@@ -116,6 +120,9 @@ func (a *app) heldActionCommand(verb, short string, act heldAction) *cobra.Comma
 			return a.withOps(func(o *ops.Ops) error {
 				chosen, err := chooseHeld(cmd.Context(), o, args, source)
 				if err != nil {
+					return err
+				}
+				if err := a.checkSourceName(source); err != nil && len(chosen) == 0 {
 					return err
 				}
 				if !yes || len(chosen) == 0 {

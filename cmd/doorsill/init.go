@@ -69,12 +69,15 @@ func (a *app) printNextSteps(c *config.Config, starter *config.Starter) {
 		}
 		fmt.Fprintf(a.stdout, "\nFor real events from %s:\n  - Point it at https://YOUR-HOST%s\n", source.Preset.Title, c.LocalURL(source.Name).Path)
 		if secretFile != "" {
-			fmt.Fprintf(a.stdout, "  - Make %s hold the same secret; no restart is needed. %s\n", secretFile, source.Preset.SecretHint)
+			fmt.Fprintf(a.stdout, "  - Replace what is in %s with %s. No restart is needed.\n", secretFile, source.Preset.SecretHint)
 		}
 		for line := range strings.Lines(source.Preset.Starter()) {
 			if key, _, ok := strings.Cut(line, ":"); ok && !strings.ContainsAny(key, " #-") {
 				fmt.Fprintf(a.stdout, "  - Fill in %s in %s.\n", key, c.Path())
 			}
 		}
+	}
+	if starter.ForwardSecretFile() != "" {
+		fmt.Fprintf(a.stdout, "\nHave your app verify forwarded events by Standard Webhooks, with the secret in %s.\n", c.Forward["app"].Secrets[0].File)
 	}
 }

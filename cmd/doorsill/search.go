@@ -68,6 +68,7 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 			if matches.empty = "No events found. `doorsill send SOURCE` sends one."; filter != (ops.EventFilter{}) {
 				matches.empty = "No events found. Text must match exactly; `doorsill tail --rejected` shows what was refused."
 			}
+			matches.empty = a.orUnknownSource(filter.Source, matches.empty)
 			return a.withOps(func(o *ops.Ops) error {
 				if !terminal.Is(a.stderr) {
 					return matches.print(a, asJSON, o.Search(cmd.Context(), filter, places, nil))

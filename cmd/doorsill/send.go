@@ -86,7 +86,7 @@ func (o sendOptions) request(cmd *cobra.Command, c *config.Config, source string
 	}
 	signed, err := endpoint.Sign(o.outgoing, time.Now())
 	if err != nil {
-		return nil, fmt.Errorf("sign for %s: %w", source, err)
+		return nil, err
 	}
 	target.RawQuery = signed.URL.RawQuery
 	request, err := http.NewRequestWithContext(cmd.Context(), signed.Method, target.String(), bytes.NewReader(signed.Body))
@@ -135,6 +135,9 @@ func (a *app) post(request *http.Request, c *config.Config, local bool) error {
 		return err
 	}
 	fmt.Fprintln(a.stdout, terminal.Block(strings.TrimSpace(string(reply))))
+	if response.StatusCode == http.StatusNotFound {
+		return errors.New("the gateway has no such source; a new one takes a second to load, and its log says if it was refused")
+	}
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("the answer was %s; the gateway's log has the reason", response.Status)
 	}

@@ -18,8 +18,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Take webhooks",
 		Long: `Run the ingester, the forwarders and, unless nats.url is set, the embedded broker.
 
-Changes to sources, secret files and the TLS certificate are picked up within
-about a second, or at once on SIGHUP. A bad change keeps the old config.
+Changes to sources, forwarders, secret files and the TLS certificate are picked
+up within a second, or at once on SIGHUP. A bad change keeps the old config.
 
 On SIGTERM, /readyz fails and requests are still served for drain_delay.
 Ctrl-C skips that wait. Either way, requests under way are finished.`,

@@ -130,10 +130,6 @@ func (o verifyOptions) request(stdin io.Reader) (savedrequest.Saved, error) {
 
 // endpoint is the source's, cut off from the network.
 func (o verifyOptions) endpoint(c *config.Config, source string) (*provider.Endpoint, error) {
-	// This places a mistake at its line in the config.
-	if _, err := c.Endpoint(source); err != nil {
-		return nil, err
-	}
 	offline, err := c.ProviderConfig(source)
 	if err != nil {
 		return nil, err
@@ -145,7 +141,7 @@ func (o verifyOptions) endpoint(c *config.Config, source string) (*provider.Endp
 		}
 	}
 	offline.Transport = certificate
-	return provider.New(offline)
+	return c.NewEndpoint(source, offline)
 }
 
 // savedCertificate answers every download, so that none is made.

@@ -46,7 +46,7 @@ func CheckDataDir(dataDir string) error {
 		return CheckDataDir(parent)
 	}
 	if err != nil {
-		return fmt.Errorf("data_dir: cannot write in %s: %w; choose a folder that this user owns", dataDir, err)
+		return fmt.Errorf("cannot write in %s: %w; choose a folder that this user owns", dataDir, err)
 	}
 	return nil
 }

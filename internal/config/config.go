@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/pkg/stream"
@@ -135,7 +136,7 @@ func (c *Config) Certificate() (*tls.Certificate, error) {
 func (c *Config) anchorPaths(dir string) {
 	paths := append(c.reloadablePaths(), &c.DataDir, &c.Admin.Token.File, &c.NATS.Creds, &c.NATS.TLS.CA, &c.NATS.TLS.Cert, &c.NATS.TLS.Key)
 	for _, path := range paths {
-		if *path != "" && !filepath.IsAbs(*path) {
+		if *path != "" && !filepath.IsAbs(*path) && !strings.HasPrefix(*path, "~") {
 			*path = filepath.Join(dir, *path)
 		}
 	}

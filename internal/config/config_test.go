@@ -82,6 +82,14 @@ func TestMistakesNameTheFileLineFieldAndFix(t *testing.T) {
 		"":                                                            "doorsill.yaml:1: sources: there is no source; add one",
 		oneSource + "listn: :80\n":                                    `doorsill.yaml:6: listn: unknown key; did you mean "listen"?`,
 		oneSource + "listen:\u00a0:80\n":                              "doorsill.yaml:6: this line has a no-break space",
+		oneSource + oneSource:                                         "doorsill.yaml:6: sources: this key is already set on line 1; keep one of the two, and move",
+		oneSource + "log.level: debug":                                "doorsill.yaml:6: log.level: a dot does not nest keys",
+		oneSource + "log: {level: loud}":                              "doorsill.yaml:6: log.level: write debug, info, warn or error",
+		oneSource + "listen: ':8081'":                                 "doorsill.yaml:6: listen: listen and admin.listen have the same port",
+		oneSource + "data_dir: ~/d":                                   "doorsill.yaml:6: data_dir: ~ is not expanded",
+		oneSource + "      - value: |hunter2\n":                       "doorsill.yaml:6: this is not valid YAML",
+		oneSource + "      - whsec_hunter2hunter2: x\n":               "doorsill.yaml:6: sources.shop.secrets[1].whsec_(hidden): unknown key",
+		oneSource + "  b: {provider: whsec_hunter2hunter2}":           "doorsill.yaml:6: sources.b.provider: ",
 		oneSource + "listen: 8080\n":                                  "doorsill.yaml:6: listen: write a host and a port",
 		oneSource + "Sources: {}\n":                                   "doorsill.yaml:6: sources: this key is already set on line 1",
 		oneSource + "    tolerance: 300\n":                            "doorsill.yaml:6: sources.shop.tolerance: write a duration with its unit",
@@ -92,7 +100,7 @@ func TestMistakesNameTheFileLineFieldAndFix(t *testing.T) {
 		oneSource + "    rate_limit: 5/d\n":                           "doorsill.yaml:6: sources.shop.rate_limit: write a rate",
 		oneSource + "    data_dir: x\n":                               "doorsill.yaml:6: sources.shop.data_dir: unknown key; check its indentation",
 		oneSource + "        env: A\n":                                "doorsill.yaml:5: sources.shop.secrets[0]: give exactly one of env, file and value",
-		oneSource + "      - whsec_hunter2\n":                         "doorsill.yaml:6: sources.shop.secrets[1]: write keys with their values here",
+		oneSource + "      - whsec_hunter2\n":                         "doorsill.yaml:6: sources.shop.secrets[1]: say where the secret is",
 		oneSource + "      - value: ${KEY}\n":                         "doorsill.yaml:6: sources.shop.secrets[1].value: variables are not expanded",
 		oneSource + "      - env: $KEY\n":                             "doorsill.yaml:6: sources.shop.secrets[1].env: write the name of a variable",
 		oneSource + "      - value: *hunter2\n":                       "doorsill.yaml:6: sources.shop.secrets[1].value: this alias has no anchor",
@@ -135,6 +143,7 @@ func TestSecrets(t *testing.T) {
 	c := mustLoad(t, `sources:
   file: {provider: stripe, secrets: [{file: key}]}
   env: {provider: stripe, secrets: [{env: SHOP_KEY}]}
+  misplaced: {provider: stripe, secrets: [{file: whsec_hunter2hunter2}]}
   pasted: {provider: stripe, secrets: [{env: whsec_hunter2}]}
 `)
 	problem := func(source string) string {
@@ -146,8 +155,14 @@ func TestSecrets(t *testing.T) {
 	assert.Contains(t, problem("file"), "doorsill.yaml:2: sources.file.secrets[0]: there is no file key")
 	assert.Contains(t, problem("env"), "doorsill.yaml:3: sources.env.secrets[0]: the variable SHOP_KEY is empty or not set")
 	assert.Contains(t, problem("pasted"), "sources.pasted.secrets[0]")
-	t.Setenv("SHOP_KEY", "sk_test_hunter2")
-	assert.Contains(t, problem("env"), "doorsill.yaml:3: sources.env.secrets[0]: ")
+	assert.Contains(t, problem("misplaced"), "there is no file")
+	for value, want := range map[string]string{
+		"sk_test_hunter2": "is another kind of key", `"whsec_hunter2"`: "the secret is in quotes",
+		"SHOP_KEY=whsec_hunter2": "the secret begins with a variable's name", "whsec_hunter2\nwhsec_b": "this holds several secrets",
+	} {
+		t.Setenv("SHOP_KEY", value)
+		assert.Contains(t, problem("env"), "doorsill.yaml:3: sources.env.secrets[0]: "+want)
+	}
 
 	t.Setenv("SHOP_KEY", "  whsec_abc ")
 	require.NoError(t, os.WriteFile("key", []byte("\ufeffwhsec_abc\r\n"), 0o600))
@@ -185,7 +200,7 @@ func TestEveryPresetsStarterWorksFromAnotherFolder(t *testing.T) {
 	for _, preset := range provider.Presets() {
 		names = append(names, preset.Name)
 	}
-	starter, err := config.NewStarter(names, "")
+	starter, err := config.NewStarter(names, "http://127.0.0.1:3000/hooks")
 	require.NoError(t, err)
 	dir := t.TempDir()
 	c, err := starter.Write(filepath.Join(dir, "hooks.yaml"))
@@ -194,6 +209,9 @@ func TestEveryPresetsStarterWorksFromAnotherFolder(t *testing.T) {
 	sources, err := c.IngestSources(ingester.MaxBody)
 	require.NoError(t, err)
 	assert.Len(t, sources, len(names))
+	signers, err := c.ForwardEndpoints()
+	require.NoError(t, err)
+	assert.NotNil(t, signers["app"], "some providers keep their signing key")
 	assert.Equal(t, filepath.Join(dir, "data"), c.DataDir)
 	_, err = starter.Write(c.Path())
 	assert.ErrorContains(t, err, "exists already")

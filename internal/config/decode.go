@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -35,11 +36,13 @@ func decode(text string, into *Config, origin *origin) error {
 	if at := noBreakSpace.FindStringIndex(text); at != nil {
 		return &Error{Where: origin.at(1 + strings.Count(text[:at[1]], "\n")), Problem: "this line has a no-break space, as pasting from a web page leaves; type it again as a plain space"}
 	}
-	file, err := parser.ParseBytes([]byte(text), 0)
+	file, err := parser.ParseBytes([]byte(text), 0, parser.AllowDuplicateMapKey()) // entries reports them
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		// What the parser quotes may be a secret.
+		cause, _, _ := strings.Cut(syntax.GetMessage(), `"`)
 		return &Error{
 			Where:   origin.at(syntax.GetToken().Position.Line),
-			Problem: "this is not valid YAML (" + syntax.GetMessage() + "); indent with spaces, and put a value with : # or * in quotes",
+			Problem: "this is not valid YAML (" + strings.TrimRight(cause, ": ") + "); indent with spaces, and put a value that has special characters in quotes",
 		}
 	}
 	if err != nil {
@@ -107,14 +110,12 @@ func (d *decoder) value(node ast.Node, target reflect.Value, path string) {
 	}
 	mapping, isMapping := node.(*ast.MappingNode)
 	switch kind := target.Kind(); {
-	case decodesItself(target):
-		if err := yaml.NodeToValue(node, target.Addr().Interface(), yaml.Strict()); err != nil {
-			d.fail(path, "%s", yaml.FormatError(err, false, false))
-		}
 	case isScalar(target):
 		d.scalar(node, target, path)
 	case kind == reflect.Slice:
 		d.list(node, target, path)
+	case !isMapping && target.Type() == reflect.TypeFor[Secret]():
+		d.fail(path, "say where the secret is, as `env: NAME`, `file: PATH` or `value: THE-SECRET`")
 	case !isMapping && kind == reflect.Struct:
 		d.fail(path, "write keys with their values here, each as `key: value`; the keys are %s", strings.Join(keysOf(target), ", "))
 	case !isMapping:
@@ -186,15 +187,6 @@ func (d *decoder) enter(path string, e entry) string {
 	return path
 }
 
-// decodesItself reports whether target's type has a YAML form of its own.
-func decodesItself(target reflect.Value) bool {
-	switch target.Addr().Interface().(type) {
-	case yaml.BytesUnmarshaler, yaml.InterfaceUnmarshaler, yaml.NodeUnmarshaler:
-		return true
-	}
-	return false
-}
-
 func isScalar(target reflect.Value) bool {
 	if _, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return true
@@ -208,6 +200,10 @@ func setScalar(target reflect.Value, text string) (err error) {
 		*pointer, err = ParseDuration(text)
 	case *time.Time:
 		*pointer, err = parseTime(text)
+	case *slog.Level:
+		if pointer.UnmarshalText([]byte(text)) != nil {
+			return errors.New("write debug, info, warn or error")
+		}
 	case *bool:
 		if *pointer, err = strconv.ParseBool(strings.ToLower(text)); err != nil {
 			return errors.New("write true or false")

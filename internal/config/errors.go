@@ -2,7 +2,9 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"unicode"
 )
 
 // Error is a mistake in the config.
@@ -16,9 +18,24 @@ type Error struct {
 
 func (e *Error) Error() string {
 	if e.Field == "" {
-		return e.Where + ": " + e.Problem
+		return e.Where + ": " + hideSecrets(e.Problem)
 	}
-	return e.Where + ": " + e.Field + ": " + e.Problem
+	return e.Where + ": " + hideSecrets(e.Field+": "+e.Problem)
+}
+
+var longRun = regexp.MustCompile(`[A-Za-z0-9+]{12,}`)
+
+// hideSecrets drops what looks random from a message that repeats a key, a name
+// or a path, since a secret may have been pasted in its place.
+func hideSecrets(message string) string {
+	return longRun.ReplaceAllStringFunc(message, func(run string) string {
+		const longestWord = 20
+		mixed := strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
+		if mixed || len(run) > longestWord {
+			return "(hidden)"
+		}
+		return run
+	})
 }
 
 // origin records where each field was set.
@@ -42,6 +59,8 @@ func (o *origin) errorf(field, format string, args ...any) error {
 	}
 	return &Error{Where: o.at(1), Field: field, Problem: problem}
 }
+
+func (o *origin) isSet(field string) bool { return o.lines[field] > 0 || o.variables[field] != "" }
 
 func (o *origin) at(line int) string { return fmt.Sprintf("%s:%d", o.file, line) }
 

@@ -36,7 +36,7 @@ func (d *decoder) entries(mapping *ast.MappingNode, path string, fold func(strin
 		}
 		e := entry{key: fold(strings.TrimSpace(pair.Key.GetToken().Value)), line: lineOf(pair.Key), value: pair.Value}
 		if first, repeated := lines[e.key]; repeated {
-			d.fail(d.enter(path, e), "this key is already set on line %d; keep one of the two", first)
+			d.fail(d.enter(path, e), "this key is already set on line %d; keep one of the two, and move what is under the other into it", first)
 		}
 		lines[e.key] = e.line
 		own = append(own, e)
@@ -66,6 +66,9 @@ func fieldsOf(structure reflect.Value) map[string]reflect.Value {
 func keysOf(structure reflect.Value) []string { return slices.Sorted(maps.Keys(fieldsOf(structure))) }
 
 func unknownKey(key string, known []string) string {
+	if outer, inner, dotted := strings.Cut(key, "."); dotted && slices.Contains(known, outer) {
+		return fmt.Sprintf("a dot does not nest keys; write `%s:`, with `%s:` indented below it", outer, inner)
+	}
 	const typo = 2 // edits
 	distance := func(candidate string) int { return levenshtein.ComputeDistance(key[:min(len(key), 64)], candidate) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })

@@ -29,6 +29,21 @@ func (n NATS) Options() []nats.Option {
 	return options
 }
 
+// CheckNATSFiles reports a credentials or TLS file that cannot be read, which
+// the client would otherwise take for a broker that is down.
+func (c *Config) CheckNATSFiles() error {
+	p := &problems{origin: &c.origin}
+	for _, file := range [][2]string{{"nats.creds", c.NATS.Creds}, {"nats.tls.ca", c.NATS.TLS.CA}, {"nats.tls.cert", c.NATS.TLS.Cert}, {"nats.tls.key", c.NATS.TLS.Key}} {
+		if field, path := file[0], file[1]; path != "" {
+			text, err := readText(path)
+			if p.require(err == nil, field, "%v; correct the path, or let this user read the file", err) {
+				p.require(strings.Contains(text, "-----BEGIN"), field, "%s has no -----BEGIN line; is it the right file?", path)
+			}
+		}
+	}
+	return p.err()
+}
+
 // Servers returns URL without its credentials, for showing.
 func (n NATS) Servers() string {
 	servers := strings.Split(n.URL, ",")
@@ -50,8 +65,18 @@ func (c *Config) Access() (broker.Access, error) {
 		return access, fmt.Errorf("%w with this data_dir (%s)", ErrNotServing, c.DataDir)
 	case errors.Is(err, fs.ErrPermission):
 		return access, fmt.Errorf("%w; run this as the user that runs `doorsill serve`", err)
+	case err != nil:
+		return access, c.Errorf("data_dir", "%v", err)
 	}
-	return access, err
+	return access, nil
+}
+
+// CheckDataDir reports whether the embedded broker could write its data.
+func (c *Config) CheckDataDir() error {
+	if err := broker.CheckDataDir(c.DataDir); err != nil {
+		return c.Errorf("data_dir", "%v", err)
+	}
+	return nil
 }
 
 // Connect opens a command's connection to the broker. It does not wait for one
@@ -59,6 +84,9 @@ func (c *Config) Access() (broker.Access, error) {
 func (c *Config) Connect() (*nats.Conn, error) {
 	name := nats.Name("doorsill command")
 	if !c.Embedded() {
+		if err := c.CheckNATSFiles(); err != nil {
+			return nil, err
+		}
 		nc, err := nats.Connect(c.NATS.URL, append(c.NATS.Options(), name)...)
 		if err != nil {
 			return nil, c.Errorf("nats.url", "cannot connect to %s: %v; check that it is up, and the credentials", c.NATS.Servers(), err)

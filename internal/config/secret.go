@@ -59,6 +59,7 @@ func (p *problems) secret(field string, s Secret) {
 	}
 	p.require(given == 1, field, "give exactly one of env, file and value, and not an empty one")
 	p.require(s.Env == "" || variableName.MatchString(s.Env), field+".env", "write the name of a variable, with no $; the secret itself goes under value")
+	p.require(!strings.HasPrefix(s.File, "~"), field+".file", "~ is not expanded here; write the whole path")
 	p.require(!variableReference.MatchString(s.Value), field+".value", "variables are not expanded here, so this text itself would be the secret; write `env: NAME`")
 }
 
@@ -99,6 +100,27 @@ func (c *Config) readSecrets(field string, secrets []Secret) ([]provider.Secret,
 		values[i] = provider.Secret{Value: text, KeyID: s.KeyID, Expires: s.Expires}
 	}
 	return values, nil
+}
+
+// slips are what copying leaves in a secret. Each would pass `doorsill send`,
+// which signs with the same text, and then refuse every real request.
+var slips = []struct {
+	pattern *regexp.Regexp
+	problem string
+}{
+	{regexp.MustCompile(`(?s)^(".*"|'.*'|“.*”|‘.*’)$`), "the secret is in quotes, which would count as part of it; remove them"},
+	{regexp.MustCompile(`^(export +)?[A-Z][A-Z0-9]*_[A-Z0-9_]*=.{8}`), "the secret begins with a variable's name; keep only what follows the equals sign"},
+	{regexp.MustCompile(`\n\s*[a-z]+_`), "this holds several secrets; give each an item of its own in the list"},
+}
+
+// plausible adds a problem for each secret with a slip. `doorsill verify` does
+// not ask, so that it can show the slip to be why a request failed.
+func (p *problems) plausible(field string, secrets []provider.Secret) {
+	for i, secret := range secrets {
+		for _, slip := range slips {
+			p.require(!slip.pattern.MatchString(secret.Value), fmt.Sprintf("%s[%d]", field, i), "%s", slip.problem)
+		}
+	}
 }
 
 func secretPaths(secrets []Secret) []*string {

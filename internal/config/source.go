@@ -32,8 +32,7 @@ func (s Source) validate(p *problems, name string) {
 		"a source's name is up to 64 lower-case letters, digits, dashes and underscores, such as stripe-live")
 	p.secrets(field+".secrets", s.Secrets)
 	p.require(s.MaxBody <= ingester.MaxBody, field+".max_body", "the most is %s", Size(ingester.MaxBody))
-	_, listed := p.origin.lines[field+".allow_ips"]
-	p.require(!listed || len(s.AllowIPs) > 0, field+".allow_ips", "the list is empty; fill it in, or remove the key to allow every address")
+	p.require(!p.origin.isSet(field+".allow_ips") || len(s.AllowIPs) > 0, field+".allow_ips", "the list is empty; fill it in, or remove the key to allow every address")
 	if err := s.Validate(); err != nil {
 		p.errs = append(p.errs, p.origin.providerError(field, err))
 	}
@@ -50,11 +49,20 @@ func (o *origin) providerError(field string, err error) error {
 // SourceNames returns the names of the sources in order.
 func (c *Config) SourceNames() []string { return slices.Sorted(maps.Keys(c.Sources)) }
 
-// ProviderConfig reads one source's secrets, and returns them with its settings.
-func (c *Config) ProviderConfig(name string) (provider.Config, error) {
+// Source returns the named source, or an error that lists those there are.
+func (c *Config) Source(name string) (Source, error) {
 	source, ok := c.Sources[name]
 	if !ok {
-		return provider.Config{}, fmt.Errorf("%s has no source %q; it has %s", c.Path(), name, strings.Join(c.SourceNames(), ", "))
+		return source, fmt.Errorf("%s has no source %q; it has %s", c.Path(), name, strings.Join(c.SourceNames(), ", "))
+	}
+	return source, nil
+}
+
+// ProviderConfig reads one source's secrets, and returns them with its settings.
+func (c *Config) ProviderConfig(name string) (provider.Config, error) {
+	source, err := c.Source(name)
+	if err != nil {
+		return provider.Config{}, err
 	}
 	secrets, err := c.readSecrets("sources."+name+".secrets", source.Secrets)
 	return provider.Config{Settings: source.Settings, Secrets: secrets}, err
@@ -66,6 +74,15 @@ func (c *Config) Endpoint(name string) (*provider.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	p := &problems{origin: &c.origin}
+	if p.plausible("sources."+name+".secrets", providerConfig.Secrets); p.err() != nil {
+		return nil, p.err()
+	}
+	return c.NewEndpoint(name, providerConfig)
+}
+
+// NewEndpoint is [provider.New], with its errors placed in the named source.
+func (c *Config) NewEndpoint(name string, providerConfig provider.Config) (*provider.Endpoint, error) {
 	endpoint, err := provider.New(providerConfig)
 	if err != nil {
 		return nil, c.origin.providerError("sources."+name, err)

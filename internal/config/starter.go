@@ -23,6 +23,15 @@ type Starter struct {
 	ForwardURL string
 }
 
+// ForwardSecretFile is where the forwarder's own secret is, from the config's
+// folder. It is empty if the forwarder can sign as every source's provider.
+func (s *Starter) ForwardSecretFile() string {
+	if s.ForwardURL != "" && slices.ContainsFunc(s.Sources, func(source StarterSource) bool { return source.Preset.PublicKey }) {
+		return "secrets/forward-app"
+	}
+	return ""
+}
+
 // StarterSource is one source of a [Starter].
 type StarterSource struct {
 	Name   string
@@ -83,6 +92,10 @@ forward:
     {{- range $.Sources}}
       - {{.Name}}
     {{- end}}
+    {{- with $.ForwardSecretFile}}
+    secrets: # only the provider has its private key, so this signs by Standard Webhooks
+      - file: {{.}}
+    {{- end}}
 {{- end}}
 `))
 
@@ -111,11 +124,17 @@ func (s *Starter) Write(path string) (*Config, error) {
 }
 
 func (s *Starter) writeSecrets(dir string) error {
+	presets := map[string]provider.Preset{}
 	for _, source := range s.Sources {
-		if !source.Preset.NeedsSecret {
-			continue
+		if source.Preset.NeedsSecret {
+			presets[source.SecretFile()] = source.Preset
 		}
-		err := createFile(filepath.Join(dir, source.SecretFile()), source.Preset.NewSecret()+"\n")
+	}
+	if file := s.ForwardSecretFile(); file != "" {
+		presets[file], _ = provider.Lookup("standard-webhooks")
+	}
+	for file, preset := range presets {
+		err := createFile(filepath.Join(dir, file), preset.NewSecret()+"\n")
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}

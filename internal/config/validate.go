@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/doorsill/doorsill/internal/broker"
 )
 
 const (
@@ -37,8 +39,10 @@ func (c *Config) validate() error {
 	p := &problems{origin: &c.origin}
 	p.address("listen", c.Listen)
 	c.Admin.validate(p)
+	c.validatePorts(p)
 	p.keyPair("tls", c.TLS)
 	p.require(c.DataDir != "", "data_dir", "name a folder, or remove the key to use ./data")
+	p.require(!strings.HasPrefix(c.DataDir, "~"), "data_dir", "~ is not expanded here; write the whole path")
 	for i, network := range Prefixes(c.TrustedProxies) {
 		p.require(network.Bits() > 0, "trusted_proxies["+strconv.Itoa(i)+"]", "trusting every address lets any sender choose its own; list only your proxies")
 	}
@@ -61,6 +65,33 @@ func (p *problems) address(field, address string) {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	p.require(err == nil, field, `write a host and a port, such as "127.0.0.1:8080", or ":8080" for every interface`)
+}
+
+// Port is an address that `doorsill serve` listens on, and the field that sets it.
+type Port struct{ Field, Address string }
+
+// Ports returns all that `doorsill serve` listens on.
+func (c *Config) Ports() []Port {
+	ports := []Port{{"listen", c.Listen}, {"admin.listen", c.Admin.Listen}}
+	if c.Embedded() {
+		ports = append(ports, Port{"nats.listen", c.NATS.Listen})
+	}
+	return ports
+}
+
+func (c *Config) validatePorts(p *problems) {
+	taken := map[string]string{}
+	for _, port := range c.Ports() {
+		address := broker.DialAddress(port.Address)
+		if other := taken[address]; other != "" && !strings.HasSuffix(address, ":0") {
+			blamed := port.Field
+			if !c.origin.isSet(blamed) {
+				blamed = other
+			}
+			p.require(false, blamed, "%s and %s have the same port; change one", other, port.Field)
+		}
+		taken[address] = port.Field
+	}
 }
 
 func (p *problems) keyPair(field string, files TLS) {

@@ -96,8 +96,11 @@ func ParseDuration(text string) (time.Duration, error) {
 		return time.Duration(days) * 24 * time.Hour, nil
 	}
 	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
+	switch {
+	case err != nil:
 		return 0, errors.New("write a duration with its unit, such as 300s, 5m, 24h or 30d")
+	case d < 0:
+		return 0, errors.New("a duration cannot be negative; remove the minus sign")
 	}
 	return d, nil
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/consumer/forward"
 	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
@@ -20,9 +22,33 @@ const (
 	forwardRestartWait = 10 * time.Second
 )
 
-// runForwarders runs the configured forwarders until ctx ends.
-func (g *gateway) runForwarders(ctx context.Context) error {
-	if len(g.startup.Forward) == 0 {
+// followForwarders runs the configured forwarders until ctx ends, and starts
+// them anew whenever a reload changes them.
+func (g *gateway) followForwarders(ctx context.Context) error {
+	for ctx.Err() == nil {
+		entries := g.current.Load().config.Forward
+		unchanged, stop := context.WithCancel(ctx)
+		go func() {
+			defer stop()
+			for reflect.DeepEqual(entries, g.current.Load().config.Forward) {
+				select {
+				case <-g.reloaded:
+				case <-unchanged.Done():
+					return
+				}
+			}
+		}()
+		err := g.runForwarders(unchanged, entries)
+		if stop(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *gateway) runForwarders(ctx context.Context, entries map[string]config.Forward) error {
+	if len(entries) == 0 {
+		<-ctx.Done()
 		return nil
 	}
 	nc, err := g.connectForwarders()
@@ -32,8 +58,8 @@ func (g *gateway) runForwarders(ctx context.Context) error {
 	defer nc.Close()
 
 	var running sync.WaitGroup
-	for name, entry := range g.startup.Forward {
-		forwarder, err := forward.New(entry.URL, g.forwardSigner(name))
+	for name, entry := range entries {
+		forwarder, err := forward.New(entry.URL, g.forwardSigner(name, entry))
 		if err != nil {
 			return err
 		}
@@ -42,10 +68,10 @@ func (g *gateway) runForwarders(ctx context.Context) error {
 		for _, pattern := range entry.Patterns() {
 			mux.Handle(pattern, forwarder.Handle)
 		}
-		config := entry.Consumer(name)
-		config.Logger, config.StopTimeout = g.logger, forwardStopTimeout
-		config.Observe = g.insight.forwards.Observer(name)
-		running.Go(func() { g.keepForwarding(ctx, nc, config, mux) })
+		settings := entry.Consumer(name)
+		settings.Logger, settings.StopTimeout = g.logger, forwardStopTimeout
+		settings.Observe = g.insight.forwards.Observer(name)
+		running.Go(func() { g.keepForwarding(ctx, nc, settings, mux) })
 	}
 	running.Wait()
 	return nil
@@ -63,9 +89,9 @@ func (g *gateway) connectForwarders() (*nats.Conn, error) {
 
 // keepForwarding never stops the gateway: events that are stored can wait, but
 // those that are refused may not come again.
-func (g *gateway) keepForwarding(ctx context.Context, nc *nats.Conn, config consumer.Config, mux *consumer.Mux) {
+func (g *gateway) keepForwarding(ctx context.Context, nc *nats.Conn, settings consumer.Config, mux *consumer.Mux) {
 	for {
-		if err := consumer.Run(ctx, nc, config, mux); err != nil {
+		if err := consumer.Run(ctx, nc, settings, mux); err != nil {
 			g.logger.Error("a forwarder stopped", "error", err)
 		}
 		select {
@@ -77,8 +103,8 @@ func (g *gateway) keepForwarding(ctx context.Context, nc *nats.Conn, config cons
 }
 
 // forwardSigner looks up its secrets for each attempt, so it follows reloads.
-func (g *gateway) forwardSigner(name string) forward.Signer {
-	if len(g.startup.Forward[name].Secrets) > 0 {
+func (g *gateway) forwardSigner(name string, entry config.Forward) forward.Signer {
+	if len(entry.Secrets) > 0 {
 		return forward.AsStandardWebhooks(func() *provider.Endpoint { return g.current.Load().forwardSigners[name] })
 	}
 	return forward.AsProvider(func(source string) *provider.Endpoint { return g.current.Load().sources[source].Endpoint })

@@ -44,6 +44,7 @@ type gateway struct {
 	applying  sync.Mutex // guards bodyLimit, and changes of current
 	bodyLimit config.Size
 	current   atomic.Pointer[settings]
+	reloaded  chan struct{} // wakes the forwarders after a change of current
 
 	link     *link
 	ingester *ingester.Ingester
@@ -91,6 +92,7 @@ func Run(ctx context.Context, options Options) error {
 
 func newGateway(options Options) (*gateway, error) {
 	g := &gateway{startup: options.Config, logger: options.Logger, bodyLimit: ingester.MaxBody, registry: prometheus.NewRegistry()}
+	g.reloaded = make(chan struct{}, 1)
 	g.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	g.metrics = metrics.NewIngest(g.registry)
 	g.link = newLink(g.startup, g.logger, g.fitToBroker)
@@ -123,7 +125,7 @@ func (g *gateway) runWithStreams(ctx context.Context) error {
 		g.startup.Janitor(g.link.js).Run(ctx, g.logger)
 		return nil
 	})
-	group.Go(func() error { return g.runForwarders(ctx) })
+	group.Go(func() error { return g.followForwarders(ctx) })
 	group.Go(func() error { return g.runInsight(ctx) })
 	return group.Wait()
 }

@@ -81,11 +81,17 @@ func (l *link) connect() (err error) {
 		l.logger.Error("the broker reported an error", "error", err)
 	})
 	if !l.config.Embedded() {
+		if err := l.config.CheckNATSFiles(); err != nil {
+			return err
+		}
 		l.nc, err = nats.Connect(l.config.NATS.URL, slices.Concat(broker.Persistent(name), l.config.NATS.Options(), []nats.Option{onError})...)
 		if err != nil {
 			return l.config.Errorf("nats", "%v", err)
 		}
 		return nil
+	}
+	if err := l.config.CheckDataDir(); err != nil {
+		return err
 	}
 	l.embedded, err = broker.Start(broker.Options{DataDir: l.config.DataDir, Listen: l.config.NATS.Listen, Logger: l.logger})
 	if err != nil {

@@ -60,7 +60,6 @@ func needRestart(running, next *config.Config) (keys []string) {
 		"log":             running.Log == next.Log,
 		"nats":            running.NATS == next.NATS,
 		"stream":          running.Stream == next.Stream,
-		"forward":         reflect.DeepEqual(running.Forward, next.Forward),
 	} {
 		if !same {
 			keys = append(keys, key)
@@ -89,7 +88,7 @@ func (g *gateway) applyLocked(c *config.Config) error {
 	if next.forwardSigners, err = c.ForwardEndpoints(); err != nil {
 		return err
 	}
-	// What the config no longer has still runs until a restart, and needs its keys.
+	// What the config no longer has may still be running, and needs its keys.
 	if current := g.current.Load(); current != nil {
 		next.certificate = cmp.Or(next.certificate, current.certificate)
 		for name, signer := range current.forwardSigners {
@@ -106,6 +105,10 @@ func (g *gateway) applyLocked(c *config.Config) error {
 	}
 	g.metrics.SetSecrets(secrets)
 	g.current.Store(next)
+	select {
+	case g.reloaded <- struct{}{}:
+	default:
+	}
 	return nil
 }
 
