@@ -3,6 +3,8 @@
 package deploy
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/doorsill/doorsill/internal/doorsilltest"
 )
@@ -48,6 +51,29 @@ func TestAccounts(t *testing.T) {
 			require.NoError(t, g.Start())
 			assert.JSONEq(t, `{"status":"accepted","id":"evt_1","seq":1}`, g.MustRun(t, "send", "demo", "--id", "evt_1"))
 		}
+	})
+	t.Run("the ingester's user is enough for forwarders and commands", func(t *testing.T) {
+		delivered := make(chan struct{}, 2)
+		app := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { delivered <- struct{}{} }))
+		defer app.Close()
+		awaitDelivery := func() {
+			select {
+			case <-delivered:
+			case <-time.After(time.Minute):
+				t.Fatal("the event was not forwarded")
+			}
+		}
+		g := doorsilltest.PrepareIngester(t, demoSource+"forward: {app: {url: '"+app.URL+"'}}", node.URL(doorsilltest.Ingester))
+		require.NoError(t, g.Start())
+		awaitDelivery()
+		name := gjson.Get(g.MustRun(t, "consumers", "list", "--json"), "name").String()
+		g.MustRun(t, "replay", "--consumer", name, "--force", "--yes")
+		awaitDelivery()
+		for _, command := range []string{"check", "status", "events show 1", "consumers pause " + name, "consumers resume " + name, "consumers retry-now " + name} {
+			g.MustRun(t, strings.Fields(command)...)
+		}
+		require.NoError(t, g.Stop())
+		assert.NotContains(t, node.Log(), "Violation")
 	})
 	t.Run("nobody gets in without a password", func(t *testing.T) {
 		for _, user := range []string{"", "ingester@"} {

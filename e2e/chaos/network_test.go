@@ -72,7 +72,7 @@ func relay(from, to net.Conn, gates []*sync.RWMutex) {
 		n, err := from.Read(buffer)
 		for _, gate := range gates {
 			gate.RLock()
-			gate.RUnlock() //nolint:gocritic,staticcheck // only waits for the gate to open
+			gate.RUnlock() //nolint:staticcheck // only waits for the gate to open
 		}
 		if err != nil {
 			return

@@ -45,7 +45,7 @@ func TestTheBinaryFromGoInstall(t *testing.T) {
 	}
 	clone, bin := t.TempDir(), t.TempDir()
 	doorsilltest.Output(t, exec.Command(doorsilltest.Tool(t, "git"), "clone", "--quiet", doorsilltest.Root(), clone))
-	install := exec.Command("go", "install", "./cmd/doorsill")
+	install := exec.Command("go", "install", "-buildvcs=true", "./cmd/doorsill")
 	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin)
 	doorsilltest.Output(t, install)
 	require.NoError(t, os.RemoveAll(clone))
