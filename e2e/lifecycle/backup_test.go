@@ -3,6 +3,7 @@
 package lifecycle
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -23,7 +24,8 @@ func TestCopyOfAStoppedDataDir(t *testing.T) {
 	doorsilltest.Output(t, exec.Command("tar", "-C", filepath.Join(original.Dir, "data"), "-czf", archive, "."))
 
 	g := doorsilltest.Prepare(t, config)
-	doorsilltest.Output(t, exec.Command("tar", "-C", g.Dir, "--one-top-level=data", "-xzf", archive))
+	require.NoError(t, os.Mkdir(filepath.Join(g.Dir, "data"), 0o700))
+	doorsilltest.Output(t, exec.Command("tar", "-C", filepath.Join(g.Dir, "data"), "-xzf", archive))
 	restored := startEmbedded(t, g)
 	restored.assertEvents(t)
 	restored.assertMarkers(t)
