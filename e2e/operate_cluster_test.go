@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/doorsill/doorsill/internal/doorsilltest"
+	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
@@ -29,6 +31,22 @@ func TestStatusCoversEveryIngesterOfAClusterAndMissesAServer(t *testing.T) {
 	awaitProblem(t, g, `\(event 2\) +6 bad_signature`)
 	output, _ := g.Run("status")
 	assert.NotContains(t, output, "replicas")
+
+	// Readers come and go under each other's feet, and some lose their first request.
+	o := ops.New(cluster.MustJetStream(t, doorsilltest.Ingester))
+	var operators sync.WaitGroup
+	for range 4 {
+		operators.Go(func() {
+			for range 25 {
+				last, err := o.LastArrivals(t.Context())
+				assert.NoError(t, err)
+				assert.EqualValues(t, 2, last["stripe"].Seq)
+				_, err = o.Consumers(t.Context())
+				assert.NoError(t, err)
+			}
+		})
+	}
+	operators.Wait()
 
 	cluster.Nodes[2].Kill()
 	awaitProblem(t, g, `Only 2 of the stream's 3 replicas`)

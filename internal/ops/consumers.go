@@ -180,15 +180,10 @@ func (o *Ops) durables(ctx context.Context) (durables []*jetstream.ConsumerInfo,
 	if err != nil {
 		return nil, err
 	}
-	lister := events.ListConsumers(ctx)
-	for info := range lister.Info() {
-		if info.Config.Durable != "" {
-			durables = append(durables, info)
-		}
+	if durables, err = stream.Consumers(ctx, events); err != nil {
+		return nil, err
 	}
-	if err := errors.Join(lister.Err(), ctx.Err()); err != nil {
-		return nil, fmt.Errorf("list consumers: %w", err)
-	}
+	durables = slices.DeleteFunc(durables, func(info *jetstream.ConsumerInfo) bool { return info.Config.Durable == "" })
 	slices.SortFunc(durables, func(a, b *jetstream.ConsumerInfo) int { return strings.Compare(a.Name, b.Name) })
 	return durables, nil
 }
@@ -201,7 +196,11 @@ func (o *Ops) durable(ctx context.Context, name string) (*jetstream.ConsumerInfo
 	if i := slices.IndexFunc(durables, func(d *jetstream.ConsumerInfo) bool { return d.Name == name }); i >= 0 {
 		return durables[i], nil
 	}
-	return nil, fmt.Errorf("consumer %q %w; `doorsill consumers list` shows those there are", name, ErrNotFound)
+	names := make([]string, len(durables))
+	for i, durable := range durables {
+		names[i] = durable.Name
+	}
+	return nil, fmt.Errorf("consumer %q %w; %s", name, ErrNotFound, choices("consumers", names))
 }
 
 // redeliveryDurable returns nil for a consumer that takes no redeliveries.

@@ -97,6 +97,7 @@ func (o *Ops) follow(ctx context.Context, feeds map[string]selection) iter.Seq2[
 
 func (o *Ops) feed(ctx context.Context, name string, which selection, to chan<- *jetstream.RawStreamMsg) (jetstream.ConsumeContext, error) {
 	reader, err := o.js.OrderedConsumer(ctx, name, jetstream.OrderedConsumerConfig{
+		NamePrefix:     stream.NewReaderName(),
 		FilterSubjects: which.subjects,
 		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:    which.fromSeq,

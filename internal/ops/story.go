@@ -51,13 +51,9 @@ func (o *Ops) Stories(ctx context.Context, e *event.Event) ([]Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	var records workRecords
-	for name, s := range map[string]*jetstream.Stream{
-		stream.BucketStream(stream.ClaimBucket): &records.claims, stream.Dead: &records.dead, stream.Redeliveries: &records.redeliveries,
-	} {
-		if *s, err = o.stream(ctx, name); err != nil {
-			return nil, err
-		}
+	records, err := o.workRecords(ctx)
+	if err != nil {
+		return nil, err
 	}
 	all := make([]Story, len(durables))
 	err = overlapped(len(durables), func(i int) (err error) {
@@ -97,7 +93,7 @@ func (r workRecords) story(ctx context.Context, durable *jetstream.ConsumerInfo,
 	}
 
 	story := Story{Consumer: durable.Name, Paused: durable.Paused, Attempts: claim.Attempts, Error: stream.ErrorText(claim.Error), At: claim.At}
-	isOpen := claim.State == stream.ClaimRunning || claim.State == stream.ClaimRetrying || claim.State == stream.ClaimWaiting
+	isOpen := claim.State.IsOpen()
 	switch {
 	case claim.State == stream.ClaimRunning && claim.Until().After(durable.TimeStamp):
 		story.State = StateRunning

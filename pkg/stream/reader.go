@@ -1,17 +1,56 @@
 package stream
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // No name that [ValidConsumer] accepts begins so.
 const readerPrefix = "_reader-"
 
-// NewReaderName names a consumer that only has a look, and is gone in a moment.
+// NewReaderName names a consumer that only has a look, which [Consumers] skips.
 func NewReaderName() string { return readerPrefix + rand.Text()[:12] }
 
-// IsReader reports whether a name is from [NewReaderName]. Whoever lists
-// consumers should not ask about these: one may be gone by then, and a cluster
-// waits seconds for its answer.
-func IsReader(name string) bool { return strings.HasPrefix(name, readerPrefix) }
+// Consumers returns a stream's consumers, without the readers. It asks for each
+// by name: a cluster's own listing waits seconds for a reader that has just
+// gone, and silently leaves out a consumer that does not answer.
+func Consumers(ctx context.Context, s jetstream.Stream) ([]*jetstream.ConsumerInfo, error) {
+	lister := s.ConsumerNames(ctx)
+	var names []string
+	for name := range lister.Name() {
+		if !strings.HasPrefix(name, readerPrefix) {
+			names = append(names, name)
+		}
+	}
+	if err := errors.Join(lister.Err(), ctx.Err()); err != nil {
+		return nil, fmt.Errorf("list consumers: %w", err)
+	}
+	consumers := make([]*jetstream.ConsumerInfo, len(names))
+	for i, name := range names {
+		var err error
+		if consumers[i], err = consumerInfo(ctx, s, name); err != nil {
+			return nil, fmt.Errorf("consumer %s: %w", name, err)
+		}
+	}
+	return consumers, nil
+}
+
+func consumerInfo(ctx context.Context, s jetstream.Stream, name string) (*jetstream.ConsumerInfo, error) {
+	pull, err := s.Consumer(ctx, name)
+	if err == nil {
+		return pull.CachedInfo(), nil
+	}
+	if !errors.Is(err, jetstream.ErrNotPullConsumer) {
+		return nil, err
+	}
+	push, err := s.PushConsumer(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return push.CachedInfo(), nil
+}
