@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -16,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/doorsill/doorsill/internal/printable"
 )
 
 // Is reports whether w is a terminal.
@@ -25,24 +26,10 @@ func Is(w io.Writer) bool {
 }
 
 // Line returns text on one line, with what is not printable as Go escapes.
-func Line(text string) string { return escape(text, "") }
+func Line(text string) string { return printable.Line(text) }
 
 // Block is [Line], except that it keeps line feeds and tabs.
-func Block(text string) string { return escape(text, "\n\t") }
-
-func escape(text, keep string) string {
-	var safe strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if invalid := r == utf8.RuneError && size == 1; !invalid && (unicode.IsPrint(r) || strings.ContainsRune(keep, r)) {
-			safe.WriteString(text[:size])
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return safe.String()
-}
+func Block(text string) string { return printable.Block(text) }
 
 // Time is how tables show a moment: to the second, in UTC, as logs mostly are.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }

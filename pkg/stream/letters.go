@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/pkg/event"
 )
 
@@ -133,18 +132,5 @@ func ParseRedelivery(message *nats.Msg) Redelivery {
 // KiB. Other characters, and bytes that are not UTF-8, become Go escapes such
 // as \n and \x00. Applying it twice changes nothing more.
 func ErrorText(text string) string {
-	var line strings.Builder
-	for text = strings.Trim(text, " "); text != ""; {
-		r, size := utf8.DecodeRuneInString(text)
-		next := text[:size]
-		if !unicode.IsPrint(r) || r == utf8.RuneError && size == 1 {
-			next = strings.Trim(strconv.Quote(next), `"`)
-		}
-		if line.Len()+len(next) > maxErrorBytes {
-			break
-		}
-		line.WriteString(next)
-		text = text[size:]
-	}
-	return strings.TrimRight(line.String(), " ")
+	return strings.TrimRight(printable.ShortLine(strings.Trim(text, " "), maxErrorBytes), " ")
 }
