@@ -39,20 +39,31 @@ type Result struct {
 // minWait keeps a wait of zero from spinning.
 const minWait = 10 * time.Millisecond
 
-type nameKey struct{}
+type configKey struct{}
 
 // Name returns the [Config.Name] of the consumer that called a handler with
 // ctx, or "" for any other context.
 func Name(ctx context.Context) string {
-	name, _ := ctx.Value(nameKey{}).(string)
-	return name
+	if config, ok := ctx.Value(configKey{}).(*Config); ok {
+		return config.Name
+	}
+	return ""
+}
+
+// Timeout returns the [Config.Timeout] of the consumer that called a handler
+// with ctx, or 0 for any other context.
+func Timeout(ctx context.Context) time.Duration {
+	if config, ok := ctx.Value(configKey{}).(*Config); ok {
+		return config.Timeout
+	}
+	return 0
 }
 
 // Try runs the handler for e once, as attempt e.Attempt, and returns what [Run]
 // would make of it. It needs no broker and records nothing.
 func Try(ctx context.Context, config Config, mux *Mux, e *event.Event) Result {
 	config = config.withDefaults()
-	return try(context.WithValue(ctx, nameKey{}, config.Name), &config, mux, e)
+	return try(context.WithValue(ctx, configKey{}, &config), &config, mux, e)
 }
 
 func try(ctx context.Context, config *Config, mux *Mux, e *event.Event) Result {

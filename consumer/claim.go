@@ -44,6 +44,7 @@ func (w *worker) contest(j *job) {
 			refusal = &Result{Outcome: Postponed, Err: errSuspect, Wait: w.config.beat()}
 			return nil, nil
 		}
+		w.supersede(ctx, j, current.Claim)
 		asked = time.Now()
 		return &j.claim, nil
 	})

@@ -60,6 +60,7 @@ type Config struct {
 	// Narrow lets this worker take patterns that it has no handler for out of the
 	// consumer's filter. By default the filter only grows, so that an old version
 	// that starts during a rollout cannot make the new one miss events.
+	// Events of those patterns that were waiting for a retry become dead letters.
 	Narrow bool
 
 	// MaxUnacked is how many events may be running or waiting for a retry, over

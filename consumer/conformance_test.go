@@ -183,7 +183,7 @@ func deadLetterHoldsUpNothing(t *testing.T, b *brokertest.Broker, s store) {
 			return errors.New("a\x00b\nc")
 		}
 		return nil
-	}))
+	})).Await(1, consumer.Dead) // a consumer that is still being created looks idle
 	workertest.AwaitIdle(t, b, workertest.Name)
 
 	letters := deadLetters(b)

@@ -104,6 +104,7 @@ func (w *worker) ensure(ctx context.Context, d durable, starting bool) error {
 	}
 	config := jetstream.ConsumerConfig{Durable: w.config.Name, AckPolicy: jetstream.AckExplicitPolicy}
 	filter := d.filter
+	var dropped stream.Filter
 
 	switch existing, err := s.Consumer(ctx, w.config.Name); {
 	case errors.Is(err, jetstream.ErrConsumerNotFound):
@@ -123,6 +124,7 @@ func (w *worker) ensure(ctx context.Context, d durable, starting bool) error {
 		if !starting && slices.Equal(filter, have) {
 			return nil
 		}
+		dropped = droppedPatterns(existing.CachedInfo(), filter)
 		w.explainFilter(have, filter, d.filter)
 	}
 
@@ -135,6 +137,7 @@ func (w *worker) ensure(ctx context.Context, d durable, starting bool) error {
 		config.Metadata = map[string]string{}
 	}
 	config.Metadata[stream.KeepsClaimsKey] = "true"
+	stream.SetDroppedFilter(config.Metadata, dropped)
 
 	if _, err = s.CreateOrUpdateConsumer(ctx, config); err == nil {
 		return nil

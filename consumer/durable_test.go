@@ -83,3 +83,18 @@ func TestAStartingWorkerLeavesAPauseInPlace(t *testing.T) {
 	assert.True(t, durable.CachedInfo().Paused)
 	assert.Equal(t, time.Minute, durable.CachedInfo().Config.AckWait)
 }
+
+func TestAStaleClaimCannotAcknowledgeAnotherEvent(t *testing.T) {
+	b := newBroker(t)
+	failing, later := workertest.Paid("failing"), workertest.Paid("later")
+	b.Publish(failing)
+	w := workertest.Start(t, b.Worker(), consumer.Config{}, workertest.All(failWith(consumer.RetryAfter(time.Hour))))
+	w.Expect(consumer.Postponed)
+	writeClaim(t, b, later, readClaim(t, b, failing).Claim)
+	b.Publish(later)
+	w.Expect(consumer.Postponed)
+
+	durable, err := b.JS.Consumer(t.Context(), stream.Events, workertest.Name)
+	require.NoError(t, err)
+	assert.Equal(t, 2, durable.CachedInfo().NumAckPending)
+}

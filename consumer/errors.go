@@ -22,6 +22,10 @@ var (
 // retried, since during a rollout another worker may have the handler.
 var ErrNoHandler = errors.New("no handler")
 
+// ErrNoLongerTaken makes a dead letter of an event that has no handler and is
+// outside the consumer's filter, which [Config.Narrow] shrank while it waited.
+var ErrNoLongerTaken = errors.New("the consumer no longer takes this source and type")
+
 // Permanent marks err as one that trying again cannot cure: the event becomes a
 // dead letter at once. It may be wrapped further. Permanent(nil) is nil.
 func Permanent(err error) error {

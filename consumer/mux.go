@@ -84,7 +84,7 @@ func (m *Mux) dispatch(ctx context.Context, e *event.Event) error {
 			return r.wrapped(ctx, e)
 		}
 	}
-	return fmt.Errorf("%w for %s; add one, or set Config.Narrow to stop receiving such events", ErrNoHandler, name)
+	return fmt.Errorf("%w for %s here; it is left for another version of this consumer", ErrNoHandler, name)
 }
 
 func (m *Mux) filter() stream.Filter {

@@ -96,7 +96,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return err
 	}
 	pulling, taking := errgroup.WithContext(ctx)
-	settling, stopSettling := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), nameKey{}, w.config.Name))
+	settling, stopSettling := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), configKey{}, &w.config))
 	handling, stopHandling := context.WithCancelCause(settling)
 	defer stopSettling()
 	defer stopHandling(ErrStopping)

@@ -42,6 +42,9 @@ func (w *worker) recordFailure(j *job, result Result) Result {
 	ctx, cancel := context.WithTimeout(w.settling, w.config.Lease)
 	defer cancel()
 
+	if errors.Is(result.Err, ErrNoHandler) {
+		result = w.judgeUnhandled(ctx, j, result)
+	}
 	if result.Outcome == Dead {
 		result = w.bury(ctx, j, result)
 	}

@@ -41,6 +41,11 @@ const (
 	ClaimDead     ClaimState = "dead" // a dead letter was stored
 )
 
+// IsOpen reports whether an event was taken up, and is neither done nor dead.
+func (s ClaimState) IsOpen() bool {
+	return s == ClaimWaiting || s == ClaimRunning || s == ClaimRetrying
+}
+
 // Claim is a consumer's record of one event, kept as JSON in [ClaimBucket]. It
 // holds no time of day: waits count from the broker's stamp on the entry, so
 // the workers' clocks do not matter.

@@ -21,6 +21,25 @@ func FilterOf(config jetstream.ConsumerConfig) Filter {
 	return Filter{">"}
 }
 
+// droppedFilterKey is where a consumer's metadata has its [DroppedFilterOf].
+const droppedFilterKey = "doorsill.dropped"
+
+// DroppedFilterOf returns the patterns that were taken out of a consumer's
+// filter, and whose events it may not all have acknowledged. The broker counts
+// such events, but does not say which they are.
+func DroppedFilterOf(config jetstream.ConsumerConfig) Filter {
+	return strings.Fields(config.Metadata[droppedFilterKey])
+}
+
+// SetDroppedFilter records in a consumer's metadata what [DroppedFilterOf] returns.
+func SetDroppedFilter(metadata map[string]string, dropped Filter) {
+	if len(dropped) == 0 {
+		delete(metadata, droppedFilterKey)
+		return
+	}
+	metadata[droppedFilterKey] = strings.Join(dropped, " ")
+}
+
 // Covers reports whether one of the filter's patterns [Covers] subject.
 func (f Filter) Covers(subject string) bool {
 	return slices.ContainsFunc(f, func(pattern string) bool { return Covers(pattern, subject) })
