@@ -28,6 +28,8 @@ const (
 )
 
 const (
+	// A wait that uses no attempt has no end, so it must not be short enough to spin.
+	minRetryAfter = time.Second
 	maxRetryAfter = time.Hour
 	// A longer reply is not worth reading just to keep its connection.
 	maxReplyBytes = 64 << 10
@@ -84,6 +86,9 @@ func (f *Forwarder) Handle(ctx context.Context, e *event.Event) error {
 		return err
 	}
 	reply, err := f.client.Do(request)
+	if err != nil && errors.Is(context.Cause(ctx), consumer.ErrTimeout) {
+		return timeoutError{host: f.url.Host, limit: consumer.Timeout(ctx)}
+	}
 	if err != nil {
 		return fmt.Errorf("post to %s: %w", f.url.Host, withoutURL(err))
 	}
@@ -114,6 +119,18 @@ func (f *Forwarder) request(ctx context.Context, e *event.Event) (*http.Request,
 	return request, nil
 }
 
+// timeoutError is [consumer.ErrTimeout] in the terms of a forwarder's config.
+type timeoutError struct {
+	host  string
+	limit time.Duration
+}
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("the app at %s did not answer within `timeout: %v`; have it answer sooner, or raise that", e.host, e.limit)
+}
+
+func (timeoutError) Unwrap() error { return consumer.ErrTimeout }
+
 // withoutURL drops the URL from an error, since its query may hold a token.
 func withoutURL(err error) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -130,23 +147,24 @@ func judge(reply *http.Response) error {
 		return nil
 	}
 	err := fmt.Errorf("the app answered %d %s", status, http.StatusText(status))
-	wait := retryAfter(reply.Header.Get("Retry-After"), time.Now())
+	wait, asked := retryAfter(reply.Header.Get("Retry-After"), time.Now())
 	switch {
 	case status/100 == 3:
 		return fmt.Errorf("%w; redirects are not followed, so forward to the final URL", err)
-	case wait > 0 && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable):
+	case asked && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable):
 		return fmt.Errorf("%w: %w", err, consumer.RetryAfter(wait))
 	}
 	return err
 }
 
-// retryAfter reads a Retry-After header, and gives zero if it asks for no wait.
-func retryAfter(header string, now time.Time) time.Duration {
-	var wait time.Duration
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+// retryAfter reads a Retry-After header, and reports whether it is well formed.
+func retryAfter(header string, now time.Time) (wait time.Duration, ok bool) {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		wait = time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(header); err == nil {
 		wait = at.Sub(now)
+	} else {
+		return 0, false
 	}
-	return min(max(wait, 0), maxRetryAfter)
+	return min(max(wait, minRetryAfter), maxRetryAfter), true
 }

@@ -143,7 +143,10 @@ func TestOnlyA2xxSucceeds(t *testing.T) {
 		{429, "5", consumer.Postponed, 5 * time.Second},
 		{503, "999999999", consumer.Postponed, time.Hour},
 		{503, time.Now().Add(48 * time.Hour).UTC().Format(http.TimeFormat), consumer.Postponed, time.Hour},
-		{503, "0", consumer.Retry, time.Second},
+		{503, "0", consumer.Postponed, time.Second},
+		{429, "Sun, 06 Nov 1994 08:49:37 GMT", consumer.Postponed, time.Second},
+		{429, "99999999999999999999", consumer.Postponed, time.Hour},
+		{429, "", consumer.Retry, time.Second},
 		{503, "-5", consumer.Retry, time.Second},
 		{503, "soon", consumer.Retry, time.Second},
 	} {
@@ -171,6 +174,7 @@ func TestErrorsHoldNoCredential(t *testing.T) {
 
 	err = consumer.Try(context.Background(), consumer.Config{Timeout: 50 * time.Millisecond}, to(t, as(t, "stripe"), hang), workertest.Paid("1")).Err
 	require.ErrorIs(t, err, consumer.ErrTimeout)
+	assert.Regexp(t, "^the app at [0-9.:]+ did not answer within `timeout: 50ms`", err.Error())
 	assert.NotContains(t, err.Error(), "hush")
 
 	_, err = forward.New("ftp://user:hush@127.0.0.1/", as(t, "stripe"))
