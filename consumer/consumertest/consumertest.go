@@ -7,12 +7,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/pkg/event"
 )
+
+// NotTaken is the outcome of an event that matches no pattern. A running
+// consumer's filter would keep it away, so it uses no attempt.
+const NotTaken consumer.Outcome = "not_taken"
 
 // Event returns an event with a JSON body and a fresh ID, received just now.
 func Event(source, eventType, body string) *event.Event {
@@ -62,6 +67,9 @@ func (w *Worker) Deliver(ctx context.Context, e *event.Event) consumer.Result {
 	delivered.Attempt = p.attempts + 1
 
 	result := consumer.Try(ctx, w.config, w.mux, &delivered)
+	if errors.Is(result.Err, consumer.ErrNoHandler) {
+		return consumer.Result{Event: e, Outcome: NotTaken, Err: consumer.ErrNoHandler}
+	}
 	switch result.Outcome {
 	case consumer.Done:
 		p.done = true

@@ -33,3 +33,12 @@ func Example() {
 	// done 2
 	// duplicate 0
 }
+
+func ExampleNotTaken() {
+	mux := consumer.NewMux()
+	mux.Handle("stripe.invoice.paid", func(context.Context, *event.Event) error { return nil })
+
+	worker := consumertest.NewWorker(consumer.Config{}, mux)
+	fmt.Println(worker.Deliver(context.Background(), consumertest.Event("stripe", "invoice.voided", "{}")).Outcome)
+	// Output: not_taken
+}
