@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/consumer"
@@ -45,6 +46,11 @@ func (c *Config) validateForward(p *problems, name string) {
 	for i, eventType := range f.Types {
 		_, err := consumer.Pattern("", eventType)
 		p.require(err == nil && eventType != "", fmt.Sprintf("%s.types[%d]", field, i), `write a type such as invoice.paid, in which "*" may stand for one whole part and a final ">" for the rest`)
+		// No provider begins its types with its own name. Other names of sources
+		// can begin one, so `doorsill status` judges those by the stored events.
+		source, rest, ok := c.CutSource(eventType)
+		p.require(!ok || c.Sources[source].Provider != source, fmt.Sprintf("%s.types[%d]", field, i),
+			"a type does not begin with its source's name; write %q here, and %s under sources", rest, source)
 	}
 	for key, length := range map[string]int{".sources": len(f.Sources), ".types": len(f.Types), ".secrets": len(f.Secrets)} {
 		_, listed := p.origin.lines[field+key]
@@ -54,6 +60,14 @@ func (c *Config) validateForward(p *problems, name string) {
 	p.require(f.Timeout >= 0, field+".timeout", "write a duration such as 30s")
 	p.require(0 <= f.Concurrency && f.Concurrency <= maxForwardConcurrency, field+".concurrency", "write a number from 1 to %d", maxForwardConcurrency)
 	p.require(f.MaxAttempts >= 0, field+".max_attempts", "write a number from 1")
+}
+
+// CutSource splits a type that begins with the name of a source and a dot, as a
+// worker's pattern does.
+func (c *Config) CutSource(eventType string) (source, rest string, ok bool) {
+	source, rest, _ = strings.Cut(eventType, ".")
+	_, ok = c.Sources[source]
+	return source, rest, ok && rest != ""
 }
 
 // Patterns returns the patterns of the events that a valid entry selects.

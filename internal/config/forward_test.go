@@ -48,3 +48,12 @@ func TestAForwarderMustBeAbleToSign(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "standard-webhooks", endpoints["app"].Name())
 }
+
+func TestAForwardersTypeIsNotAWorkersPattern(t *testing.T) {
+	_, err := load(t, `sources: {stripe: {provider: stripe, secrets: [{env: UNSET}]}}
+forward: {app: {url: "http://a", types: [stripe.invoice.paid]}}`)
+	require.ErrorContains(t, err, `forward.app.types[0]: a type does not begin with its source's name; write "invoice.paid"`)
+
+	_, err = load(t, forwardSources+`{url: "http://a", types: [shop.update]}`)
+	require.NoError(t, err, "Shopify has such a type")
+}

@@ -28,6 +28,8 @@ type Unfinished struct {
 	// Since is when it was stored or sent again, by the broker's clock.
 	Since time.Time `json:"since"`
 	Story Story     `json:"story"`
+	// NoLongerTaken says that the consumer's filter has narrowed to leave it out.
+	NoLongerTaken bool `json:"no_longer_taken,omitempty"`
 }
 
 // Age returns how long the event has waited at now, or 0 if there is none.
@@ -67,7 +69,7 @@ func (o *Ops) oldestUnfinished(ctx context.Context, durable *jetstream.ConsumerI
 		e = storedEvent(oldest)
 		e.Seq = stream.ParseRedelivery(&nats.Msg{Header: oldest.Header}).Seq
 	}
-	first, err := o.firstUnacknowledged(ctx, durable)
+	first, err := o.firstUnacknowledged(ctx, records.claims, durable)
 	if err != nil {
 		return Unfinished{}, err
 	}
@@ -78,10 +80,11 @@ func (o *Ops) oldestUnfinished(ctx context.Context, durable *jetstream.ConsumerI
 		return Unfinished{}, nil // it caught up meanwhile
 	}
 	story, err := records.story(ctx, durable, e)
-	return Unfinished{Seq: e.Seq, Since: oldest.Time, Story: story}, err
+	noLongerTaken := e.ID != "" && !stream.FilterOf(durable.Config).Covers(e.Subject())
+	return Unfinished{Seq: e.Seq, Since: oldest.Time, Story: story, NoLongerTaken: noLongerTaken}, err
 }
 
-func (o *Ops) firstUnacknowledged(ctx context.Context, durable *jetstream.ConsumerInfo) (first *jetstream.RawStreamMsg, _ error) {
+func (o *Ops) firstUnacknowledged(ctx context.Context, claims jetstream.Stream, durable *jetstream.ConsumerInfo) (first *jetstream.RawStreamMsg, _ error) {
 	if durable.NumPending == 0 && durable.NumAckPending == 0 {
 		return nil, nil
 	}
@@ -99,6 +102,23 @@ func (o *Ops) firstUnacknowledged(ctx context.Context, durable *jetstream.Consum
 			return nil, err
 		}
 		if message != nil && (first == nil || message.Sequence < first.Sequence) {
+			first = message
+		}
+	}
+	for _, subject := range stream.DroppedFilterOf(durable.Config) {
+		message, err := firstOn(ctx, events, settled+1, subject)
+		if err != nil {
+			return nil, err
+		}
+		if message == nil || message.Sequence > durable.Delivered.Stream || first != nil && first.Sequence <= message.Sequence {
+			continue
+		}
+		// Only its claim tells it from one that came after the filter narrowed.
+		claim, err := stream.ReadClaim(ctx, claims, claimKey(durable.Name, storedEvent(message)))
+		if err != nil {
+			return nil, err
+		}
+		if claim.State.IsOpen() {
 			first = message
 		}
 	}

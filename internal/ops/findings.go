@@ -132,6 +132,10 @@ func diagnoseConsumer(c ConsumerStatus, now time.Time) (Finding, bool) {
 	case !c.Pulling && story.State != StateRunning && (c.Unacked == 0 && quiet > workerAbsent || quiet > workerStalled):
 		f.What = fmt.Sprintf("Consumer %s has no worker asking for events: %s.", c.Name, backlog)
 		f.Next = fmt.Sprintf("Start its worker, or restart one that hangs; no event is lost meanwhile. If it is retired: `doorsill consumers remove %s`.", c.Name)
+	case story.State == StateRetrying && c.Oldest.NoLongerTaken:
+		f.What = fmt.Sprintf("Consumer %s no longer takes event %d, which was waiting for a retry: %s.", c.Name, c.Oldest.Seq, backlog)
+		f.Evidence, f.Next = story.Error, fmt.Sprintf("It becomes a dead letter when its wait ends. `doorsill consumers retry-now %s` skips the wait.", c.Name)
+		f.Severity = problemAfter(workerStalled, age)
 	case story.State == StateRetrying && story.Error != "":
 		f.What = fmt.Sprintf("Consumer %s is failing: %s. Event %d has had %s.", c.Name, backlog, c.Oldest.Seq, Count(uint64(story.Attempts), "attempt"))
 		f.Evidence, f.Next = story.Error, fmt.Sprintf("Mend the handler or what it calls. `doorsill consumers retry-now %s` then skips the wait.", c.Name)
@@ -140,6 +144,9 @@ func diagnoseConsumer(c ConsumerStatus, now time.Time) (Finding, bool) {
 		f.What = fmt.Sprintf("Consumer %s is stuck in its handler for event %d: %s.", c.Name, c.Oldest.Seq, backlog)
 		f.Evidence, f.Next = story.Error, "Look at what the handler is waiting for. It is safe to restart the worker, which runs the event again."
 		f.Severity = problemAfter(workerStalled, age)
+	case (story.State == StateDone || story.State == StateDead || story.State == StateDiscarded) && c.Lag() == 1 && c.Unacked == 1 && age > workerAbsent && quiet > workerAbsent:
+		f.Severity, f.What = Note, fmt.Sprintf("Consumer %s holds a spare copy of event %d, which is %s.", c.Name, c.Oldest.Seq, story.State)
+		f.Next = "Nothing is needed: the copy is cleared when it is next delivered."
 	case age > workerAbsent && quiet > workerAbsent && story.State != StateRetrying:
 		f.What = fmt.Sprintf("Consumer %s has a worker that takes events and does not answer: %s.", c.Name, backlog)
 		f.Next, f.Severity = "The worker may be frozen or cut off. Restart it; no event is lost meanwhile.", problemAfter(workerStalled, age)

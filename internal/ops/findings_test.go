@@ -28,6 +28,7 @@ func TestConsumersAreToldApartByHowTheyAreStuck(t *testing.T) {
 		"hanging in every slot":   {Consumer{Unacked: 16, Waiting: 9}, StateRunning, minute, minute, "problem .* in its handler"},
 		"hanging in one slot":     {Consumer{Unacked: 1, Pulling: true}, StateRunning, minute, second / 10, "problem .* in its handler"},
 		"frozen":                  {Consumer{Unacked: 1, Pulling: true}, StateWaiting, minute, 15 * second, "problem .* does not answer"},
+		"a spare copy":            {Consumer{Unacked: 1, Pulling: true}, StateDone, minute, 15 * second, "note .* spare copy"},
 		"catching up":             {Consumer{Unacked: 16, Waiting: 900}, StateRunning, minute, second / 10, "note .* behind"},
 		"far behind":              {Consumer{Unacked: 16, Waiting: 900}, StateRunning, time.Hour, second / 10, "problem .* behind"},
 		"paused":                  {Consumer{Waiting: 9, Paused: true}, StateWaiting, time.Hour, time.Hour, "note .* paused"},

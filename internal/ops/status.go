@@ -100,7 +100,11 @@ func (o *Ops) Status(ctx context.Context, c *config.Config) (status Status, err 
 		provider := cmp.Or(c.Sources[name].Provider, "custom")
 		status.Sources = append(status.Sources, SourceStatus{Name: name, Provider: provider, Last: last[name], Refusals: refusals[name]})
 	}
-	status.Findings = diagnose(status, last)
+	notes, err := o.diagnoseForwardTypes(ctx, c)
+	if err != nil {
+		return Status{}, err
+	}
+	status.Findings = append(diagnose(status, last), notes...)
 	status.OK = !slices.ContainsFunc(status.Findings, func(f Finding) bool { return f.Severity == Problem })
 	return status, nil
 }

@@ -122,3 +122,48 @@ func TestStatusSaysWhatHoldsAFullStreamBack(t *testing.T) {
 	_, findings := statusOf(t, b)
 	assert.Regexp(t, `^problem: The stream is 94% full.*because consumer billing has not finished`, findings)
 }
+
+func TestAWaitingEventThatIsNoLongerTakenIsSeenAndThenDies(t *testing.T) {
+	b, o := brokerWithOps(t)
+	var handler buggy
+	b.Publish(workertest.Paid("1"))
+	wide := workertest.Start(t, b.Worker(), consumer.Config{Backoff: backOffAnHour}, handler.mux())
+	wide.Expect(consumer.Retry)
+	require.NoError(t, wide.Stop())
+
+	mux := consumer.NewMux()
+	mux.Handle("shop.refund.made", workertest.Succeed)
+	var narrow *workertest.Worker
+	for _, id := range []string{"first start", "restart"} {
+		if narrow != nil {
+			require.NoError(t, narrow.Stop())
+		}
+		b.Publish(brokertest.Event("shop", "refund.made", id, "{}"))
+		narrow = workertest.Start(t, b.Worker(), consumer.Config{Narrow: true, Lease: time.Second}, mux)
+		narrow.Expect(consumer.Done)
+		status, findings := statusOf(t, b)
+		assert.EqualValues(t, 1, status.Consumers[0].Oldest.Seq, id)
+		assert.Contains(t, findings, "billing no longer takes event 1", id)
+	}
+
+	_, err := o.RetryNow(t.Context(), workertest.Name)
+	require.NoError(t, err)
+	require.ErrorIs(t, narrow.Await(1, consumer.Dead).Err, consumer.ErrNoLongerTaken)
+	workertest.AwaitIdle(t, b, workertest.Name)
+	assert.Contains(t, listDead(t, o, ops.DeadFilter{})[0].Error, "no longer takes this source and type (shop.order.paid)")
+}
+
+func TestStatusDoubtsAForwardersTypeUntilOneArrives(t *testing.T) {
+	b, o := brokerWithOps(t)
+	c := config.Defaults()
+	c.DataDir, c.Sources = b.DataDir, map[string]config.Source{"shop": {}}
+	c.Forward = map[string]config.Forward{"app": {Types: []string{"shop.update", "order.paid"}}}
+	doubts := func() int {
+		status, err := o.Status(t.Context(), c)
+		require.NoError(t, err)
+		return strings.Count(fmt.Sprint(status.Findings), "begins with a source's name")
+	}
+	assert.Equal(t, 1, doubts())
+	b.Publish(brokertest.Event("shop", "shop/update", "1", "{}"))
+	assert.Zero(t, doubts())
+}
