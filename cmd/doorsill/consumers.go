@@ -104,15 +104,13 @@ func (a *app) consumerCommand(verb, short string, act func(ctx context.Context, 
 func (a *app) consumersPauseCommand() *cobra.Command {
 	var length time.Duration
 	cmd := a.consumerCommand("pause", "Stop deliveries to a consumer, without using attempts", func(ctx context.Context, o *ops.Ops, name string) (string, error) {
-		switch until := time.Now().Add(length); {
-		case length < 0:
-			return "", errors.New("--for is negative; write a duration such as 30m")
-		case length > 0:
+		if length > 0 {
+			until := time.Now().Add(length)
 			return fmt.Sprintf("%s is paused until %s.", name, terminal.Time(until)), o.PauseConsumer(ctx, name, until)
 		}
 		return fmt.Sprintf("%s is paused until `doorsill consumers resume %[1]s`.", name), o.PauseConsumer(ctx, name, time.Time{})
 	})
-	cmd.Flags().DurationVar(&length, "for", 0, "resume by itself after this long, such as 30m")
+	cmd.Flags().Var((*duration)(&length), "for", "resume by itself after this long, such as 30m or 1d")
 	return cmd
 }
 

@@ -66,6 +66,9 @@ func deadFlags(cmd *cobra.Command) func(seqs []string) (ops.DeadFilter, error) {
 	sourceAndTypeFlags(cmd, &filter.Source, &filter.Type)
 	cmd.Flags().Var((*moment)(&filter.Since), "since", "only those that died since then: 2h, 7d or 2026-01-31T09:00:00Z")
 	return func(seqs []string) (ops.DeadFilter, error) {
+		if err := refuseBlank(cmd, "consumer", "source", "type"); err != nil {
+			return filter, err
+		}
 		for _, text := range seqs {
 			seq, err := parseSeq(text)
 			if err != nil {
@@ -91,9 +94,29 @@ func (a *app) deadListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.withOps(func(o *ops.Ops) error { return deadListing.print(a, asJSON, o.DeadLetters(cmd.Context(), filter)) })
+		return a.withOps(func(o *ops.Ops) error { return a.listDead(cmd.Context(), o, filter, asJSON) })
 	}
 	return cmd
+}
+
+// listDead changes nothing, so a name that does not exist is only worth a note.
+func (a *app) listDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter, asJSON bool) error {
+	found := false
+	err := deadListing.print(a, asJSON, func(yield func(ops.DeadLetter, error) bool) {
+		for letter, err := range o.DeadLetters(ctx, filter) {
+			if found = true; !yield(letter, err) {
+				return
+			}
+		}
+	})
+	if found || err != nil {
+		return err
+	}
+	if err = a.explainNoLetters(ctx, o, filter); errors.Is(err, ops.ErrNotFound) {
+		a.note(err)
+		return nil
+	}
+	return err
 }
 
 func (a *app) deadShowCommand() *cobra.Command {
@@ -112,7 +135,7 @@ func (a *app) deadShowCommand() *cobra.Command {
 			return err
 		}
 		return a.withOps(func(o *ops.Ops) error {
-			letter, err := onlyDeadLetter(cmd.Context(), o, filter)
+			letter, err := a.onlyDeadLetter(cmd.Context(), o, filter)
 			switch {
 			case err != nil:
 				return err
@@ -129,9 +152,7 @@ func (a *app) deadShowCommand() *cobra.Command {
 	return cmd
 }
 
-var errNoDeadLetter = errors.New("no such dead letter; `doorsill dead list` shows those there are")
-
-func onlyDeadLetter(ctx context.Context, o *ops.Ops, filter ops.DeadFilter) (only ops.DeadLetter, _ error) {
+func (a *app) onlyDeadLetter(ctx context.Context, o *ops.Ops, filter ops.DeadFilter) (only ops.DeadLetter, _ error) {
 	for letter, err := range o.DeadLetters(ctx, filter) {
 		if err != nil {
 			return only, err
@@ -142,7 +163,7 @@ func onlyDeadLetter(ctx context.Context, o *ops.Ops, filter ops.DeadFilter) (onl
 		only = letter
 	}
 	if only.Key == "" {
-		return only, errNoDeadLetter
+		return only, a.explainNoLetters(ctx, o, filter)
 	}
 	return o.DeadLetter(ctx, only.Key)
 }
@@ -169,7 +190,6 @@ func (a *app) deadActionCommand(action deadAction) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// Judged by the values: an unset shell variable must not select everything.
 		if !all && len(args) == 0 && filter.Consumer+filter.Source+filter.Type == "" && filter.Since.IsZero() {
 			return errors.New("give sequence numbers from `doorsill dead list`, a filter such as --consumer, or --all")
 		}
@@ -177,15 +197,30 @@ func (a *app) deadActionCommand(action deadAction) *cobra.Command {
 			if !yes && (action.destroys || len(args) == 0) {
 				return a.previewDead(cmd.Context(), o, filter, action.verb)
 			}
-			n, err := action.act(o, cmd.Context(), filter)
-			if n == 0 && err == nil && len(args) > 0 {
-				return errNoDeadLetter
-			}
-			fmt.Fprintf(a.stdout, "%s %s.\n", action.past, english.Plural(n, "dead letter", ""))
-			return err
+			return a.actOnDead(cmd.Context(), o, filter, action)
 		})
 	}
 	return cmd
+}
+
+// actOnDead acts on the letters that exist before it fails for those that do not,
+// so that an interrupted command can be run again.
+func (a *app) actOnDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter, action deadAction) error {
+	missing, err := seqsWithoutLetter(ctx, o, filter)
+	if err != nil {
+		return err
+	}
+	n, err := action.act(o, ctx, filter)
+	if n == 0 && err == nil {
+		if err := a.explainNoLetters(ctx, o, filter); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(a.stdout, "%s %s.\n", action.past, english.Plural(n, "dead letter", ""))
+	if err != nil {
+		return err
+	}
+	return explainMissing(ctx, o, filter.Consumer, missing)
 }
 
 // previewDead counts the letters for each consumer, since there may be a great many.
@@ -199,7 +234,7 @@ func (a *app) previewDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter
 	}
 	if len(counts) == 0 {
 		fmt.Fprintln(a.stderr, noDeadLetters)
-		return nil
+		return a.explainNoLetters(ctx, o, filter)
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		fmt.Fprintf(a.stdout, "This would %s %s of %s.\n", verb, english.Plural(counts[name], "dead letter", ""), terminal.Line(name))

@@ -68,7 +68,7 @@ func bodyOrJSONFlags(cmd *cobra.Command, onlyBody, asJSON *bool) {
 
 func parseSeq(text string) (uint64, error) {
 	seq, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
+	if err != nil || seq == 0 {
 		return 0, fmt.Errorf("%q is not a sequence number; take one from the list's SEQ column", text)
 	}
 	return seq, nil

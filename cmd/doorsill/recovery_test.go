@@ -15,6 +15,7 @@ import (
 
 	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/internal/workertest"
 	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
@@ -68,8 +69,8 @@ func TestDeadCommands(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(in.command(0, "dead list 3 --json")), &record))
 	assert.Equal(t, "3 order-2 billing", fmt.Sprint(record.Seq, " ", record.ID, " ", record.Consumer))
 
-	assert.Contains(t, in.command(1, "dead discard --consumer= --yes"), "or --all")
-	assert.Contains(t, in.command(1, "dead retry 1"), "no such dead letter")
+	assert.Contains(t, in.command(1, "dead discard --yes"), "or --all")
+	assert.Contains(t, in.command(1, "dead retry 1"), "done for billing; `doorsill replay --consumer billing --seq 1 --force --yes`")
 	assert.Contains(t, in.command(1, "dead discard 2"), "This would discard 1 dead letter of billing.")
 	assert.Contains(t, in.command(1, "dead retry --since 1h"), "This would retry 2 dead letters of billing.")
 
@@ -94,7 +95,8 @@ func TestReplayCommand(t *testing.T) {
 func TestConsumersCommands(t *testing.T) {
 	in := newIncident(t)
 	assert.Regexp(t, `billing +active +0 +0 +2 +>\n`, in.command(0, "consumers list"))
-	in.command(0, "consumers pause billing --for 1h")
+	assert.Contains(t, in.command(1, "consumers pause billing --for 0"), "above zero")
+	in.command(0, "consumers pause billing --for 1d")
 	assert.Contains(t, in.command(0, "consumers list"), "paused until 2")
 	in.command(0, "consumers resume billing")
 	assert.Contains(t, in.command(0, "consumers list --json"), `"paused":false`)
@@ -105,4 +107,60 @@ func TestConsumersCommands(t *testing.T) {
 	assert.Contains(t, in.command(1, "consumers remove billing"), "nothing was changed")
 	in.command(0, "consumers remove billing --yes")
 	assert.Contains(t, in.command(0, "consumers list"), "No consumers yet")
+}
+
+func TestABlankSelectorIsNeverAll(t *testing.T) {
+	in := newIncident(t)
+	for _, command := range []string{"replay --consumer billing --force --yes", "dead retry --all --yes", "dead discard --all --yes", "dead list", "dead show 2"} {
+		for _, flag := range []string{"--consumer", "--source", "--type"} {
+			assert.Contains(t, in.command(1, command+" "+flag+"="), flag+` is ""`)
+		}
+		assert.Contains(t, in.command(1, command+" --since="), "such as 2h")
+	}
+	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --seq 0"), `--seq is "0"`)
+	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --until 0"), "such as 2h")
+	assert.Contains(t, in.command(1, "dead retry 0"), "not a sequence number")
+	assert.Equal(t, "[2,3]", column(in.command(0, "dead list --json"), "seq"))
+}
+
+func TestATypoIsNamed(t *testing.T) {
+	in := newIncident(t)
+	for _, c := range []struct {
+		code       int
+		line, want string
+	}{
+		{1, "dead retry --consumer biling", "the consumers are: billing"},
+		{1, "dead discard --consumer biling --yes", "the consumers are: billing"},
+		{0, "dead list --consumer biling", "the consumers are: billing"},
+		{0, "dead list --type shop.order.paid", "try --source shop --type 'order.paid'"},
+		{1, "replay --consumer billing --type shop.order.paid", "try --source shop"},
+		{0, "replay --consumer billing --type order.payed", `has the type "order.payed"`},
+		{1, "replay --consumer billing --source shpo", "the sources are: shop"},
+		{1, "replay --consumer billing --seq 999", "the stream holds 1 to 3"},
+		{1, "dead discard 3 999 --yes", "Discarded 1 dead letter.\ndoorsill: dead letter 999 not found"},
+		{1, "dead retry 3", "discarded for billing; `doorsill replay --consumer billing --seq 3`"},
+	} {
+		assert.Contains(t, in.command(c.code, c.line), c.want, c.line)
+	}
+}
+
+func TestWhatWasRemovedExistsWhileItHasRecords(t *testing.T) {
+	in := newIncident(t)
+	in.broker.Publish(brokertest.Event("retired", "order.paid", "1", "{}"))
+	in.worker.Expect(consumer.Dead)
+	require.NoError(t, in.worker.Stop())
+	in.command(0, "consumers remove billing --yes")
+	events, err := in.broker.JS.Stream(t.Context(), stream.Events)
+	require.NoError(t, err)
+	require.NoError(t, events.Purge(t.Context()))
+
+	const selection = "dead discard --consumer billing --source retired --yes"
+	assert.Equal(t, "Discarded 0 dead letters.\n", in.command(0, selection+" --since 2200-01-01"))
+	assert.Equal(t, "Discarded 1 dead letter.\n", in.command(0, selection))
+}
+
+func TestANoteIsNotAllWell(t *testing.T) {
+	var output strings.Builder
+	require.NoError(t, printStatus(&output, ops.Status{OK: true, Findings: []ops.Finding{{Severity: ops.Note, What: "Consumer billing is failing."}}}))
+	assert.Regexp(t, `\nNo problems, and 1 note.\n$`, output.String())
 }

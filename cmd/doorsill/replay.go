@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -29,6 +30,9 @@ again, except behind the SQL inbox, whose own markers still hold.`,
   doorsill replay --consumer app --since 2026-01-31T09:00:00Z --force --yes --rate 50`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := refuseBlank(cmd, "consumer", "source", "type", "seq"); err != nil {
+				return err
+			}
 			if err := checkReplay(replay); err != nil {
 				return err
 			}
@@ -36,6 +40,9 @@ again, except behind the SQL inbox, whose own markers still hold.`,
 			replay.DryRun = replay.DryRun || unconfirmed
 			return a.withOps(func(o *ops.Ops) error {
 				counts, err := o.Replay(cmd.Context(), replay)
+				if err == nil && counts == (ops.Replayed{}) {
+					err = a.explainEmptyReplay(cmd.Context(), o, replay)
+				}
 				if err != nil && counts == (ops.Replayed{}) {
 					return err
 				}
@@ -73,6 +80,18 @@ func checkReplay(replay ops.Replay) error {
 	return nil
 }
 
+// explainEmptyReplay returns the mistake, if any, in a replay that matched nothing.
+func (a *app) explainEmptyReplay(ctx context.Context, o *ops.Ops, replay ops.Replay) error {
+	if err := a.checkNames(ctx, o, ops.Names{Source: replay.Source, Type: replay.Type}); err != nil || replay.Seq == 0 {
+		return err
+	}
+	e, err := o.Event(ctx, replay.Seq)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("event %d is %s, which %s does not take or the other flags leave out; `doorsill consumers list` shows what it takes", e.Seq, e.Route(), replay.Consumer)
+}
+
 func (a *app) printReplayed(replay ops.Replay, counts ops.Replayed, asJSON bool) error {
 	if asJSON {
 		return terminal.JSON(a.stdout, counts)
@@ -98,13 +117,13 @@ type moment time.Time
 
 func (m *moment) Set(text string) error {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
+		if at, err := time.Parse(layout, text); err == nil && !at.IsZero() {
 			*m = moment(at)
 			return nil
 		}
 	}
 	ago, err := config.ParseDuration(text)
-	if err != nil {
+	if err != nil || ago == 0 {
 		return errors.New("write how long ago, such as 2h or 7d, or a time, such as 2026-01-31T09:00:00Z")
 	}
 	*m = moment(time.Now().Add(-ago))
