@@ -2,7 +2,6 @@ package janitor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,44 +11,13 @@ import (
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
-// consumers returns the durable consumers. It asks for each by name, because a
-// cluster's own listing silently leaves out those that do not answer.
+// consumers returns those whose events must be kept. One that neither lasts nor
+// acknowledges is somebody having a look.
 func (p *planner) consumers(ctx context.Context) ([]*jetstream.ConsumerInfo, error) {
-	lister := p.events.ConsumerNames(ctx)
-	var names []string
-	for name := range lister.Name() {
-		names = append(names, name)
-	}
-	if err := errors.Join(lister.Err(), ctx.Err()); err != nil {
-		return nil, fmt.Errorf("list consumers: %w", err)
-	}
-	var consumers []*jetstream.ConsumerInfo
-	for _, name := range names {
-		info, err := p.consumer(ctx, name)
-		if err != nil {
-			return nil, fmt.Errorf("consumer %s: %w", name, err)
-		}
-		// One that neither lasts nor acknowledges is somebody having a look.
-		if info.Config.Durable != "" || info.Config.AckPolicy != jetstream.AckNonePolicy {
-			consumers = append(consumers, info)
-		}
-	}
-	return consumers, nil
-}
-
-func (p *planner) consumer(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
-	pull, err := p.events.Consumer(ctx, name)
-	if err == nil {
-		return pull.CachedInfo(), nil
-	}
-	if !errors.Is(err, jetstream.ErrNotPullConsumer) {
-		return nil, err
-	}
-	push, err := p.events.PushConsumer(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return push.CachedInfo(), nil
+	all, err := stream.Consumers(ctx, p.events)
+	return slices.DeleteFunc(all, func(c *jetstream.ConsumerInfo) bool {
+		return c.Config.Durable == "" && c.Config.AckPolicy == jetstream.AckNonePolicy
+	}), err
 }
 
 // firstNeeded finds the oldest event that a consumer has not acknowledged.
