@@ -1,5 +1,8 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
+# Property tests repeat exactly. RAPID_SEED=0 tries new cases.
+export RAPID_SEED ?= 1
+
 .PHONY: build run test test-slow chaos dist lint bench clean
 
 build: ## Build bin/doorsill
