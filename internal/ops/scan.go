@@ -95,7 +95,7 @@ func (sc *scanner) read(ctx context.Context) error {
 	}
 	defer removeReader(ctx, sc.stream, reader)
 	if reader.CachedInfo().NumPending == 0 {
-		return nil
+		return sc.confirmEnd(ctx)
 	}
 	messages, err := reader.Messages(sc.which.buffer())
 	if err != nil {
@@ -106,18 +106,45 @@ func (sc *scanner) read(ctx context.Context) error {
 
 	for received := uint64(0); ; received++ {
 		message, err := nextMessage(ctx, reader, messages, received)
-		if message == nil || err != nil {
+		if err != nil {
 			return err
+		}
+		if message == nil {
+			return sc.confirmEnd(ctx)
 		}
 		switch position, err := message.Metadata(); {
 		case err != nil:
 			return err
 		case position.Sequence.Consumer != received+1:
 			return errInterrupted
-		case position.Sequence.Stream > sc.lastSeq || !sc.offer(message, position) || position.NumPending == 0:
+		case position.Sequence.Stream > sc.lastSeq || !sc.offer(message, position):
 			return nil
+		case position.NumPending == 0:
+			return sc.confirmEnd(ctx)
 		}
 	}
+}
+
+// confirmEnd asks the stream's leader whether a reader that has run out saw
+// everything. A cluster may put the reader on a replica that is still catching up.
+func (sc *scanner) confirmEnd(ctx context.Context) error {
+	if sc.stream.CachedInfo().Config.Replicas == 1 || sc.which.fromSeq > sc.lastSeq {
+		return nil
+	}
+	subjects := sc.which.subjects
+	if len(subjects) == 0 {
+		subjects = []string{">"}
+	}
+	for _, subject := range subjects {
+		switch last, err := sc.stream.GetLastMsgForSubject(ctx, subject); {
+		case stream.IsNotFound(err):
+		case err != nil:
+			return err
+		case last.Sequence >= sc.which.fromSeq && (sc.which.fromSeq > 0 || !last.Time.Before(sc.which.since)):
+			return errInterrupted
+		}
+	}
+	return nil
 }
 
 // offer reports whether more are wanted.

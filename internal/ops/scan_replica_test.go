@@ -1,0 +1,65 @@
+package ops
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+
+	"github.com/doorsill/doorsill/internal/broker/brokertest"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// laggingCluster puts its first reader on a replica that has only one subject yet.
+type laggingCluster struct {
+	jetstream.JetStream
+	has string
+}
+
+type laggingStream struct {
+	jetstream.Stream
+	has string
+}
+
+func (c laggingCluster) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	s, err := c.JetStream.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	s.CachedInfo().Config.Replicas = 3
+	return &laggingStream{s, c.has}, nil
+}
+
+func (s *laggingStream) CreateConsumer(ctx context.Context, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	if s.has != "" {
+		config.FilterSubjects, s.has = []string{s.has}, ""
+	}
+	return s.Stream.CreateConsumer(ctx, config)
+}
+
+func TestAScanDoesNotEndWhereALaggingReplicaDoes(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	b.Publish(brokertest.Event("shop", "early", "1", "{}"))
+	b.Publish(brokertest.Event("shop", "late", "2", "{}"))
+	b.Publish(brokertest.Event("other", "late", "3", "{}"))
+
+	for name, test := range map[string]struct {
+		has   string
+		which selection
+		want  []uint64
+	}{
+		"it has some":        {"webhooks.shop.early", selection{}, []uint64{1, 2, 3}},
+		"it has none":        {"webhooks.none", selection{since: time.Now().Add(-time.Hour)}, []uint64{1, 2, 3}},
+		"of some subjects":   {"webhooks.shop.early", selection{subjects: []string{"webhooks.none", "webhooks.shop.>"}}, []uint64{1, 2}},
+		"none is that young": {"webhooks.none", selection{since: time.Now().Add(time.Hour)}, nil},
+	} {
+		var read []uint64
+		for message, err := range New(laggingCluster{b.JS, test.has}).scan(t.Context(), stream.Events, test.which) {
+			require.NoError(t, err, name)
+			read = append(read, message.Sequence)
+		}
+		require.Equal(t, test.want, read, name)
+	}
+}
