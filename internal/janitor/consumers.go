@@ -24,13 +24,15 @@ func (p *planner) consumers(ctx context.Context) ([]*jetstream.ConsumerInfo, err
 func (p *planner) firstNeeded(ctx context.Context, consumer *jetstream.ConsumerInfo) (bound, error) {
 	needed := bound{
 		seq: p.info.State.LastSeq + 1,
-		why: fmt.Sprintf("consumer %s has not finished with its oldest events; start or repair its workers, or `doorsill consumers remove` it", consumer.Name),
+		why: fmt.Sprintf("consumer %s has not finished with its oldest events; start or repair its workers or, if another consumer handles the same events, `doorsill consumers remove` it", consumer.Name),
 	}
-	if consumer.NumPending == 0 && consumer.NumAckPending == 0 {
-		return needed, nil
+	// The stream is asked, since a consumer's count of waiting events can lag.
+	settled := consumer.AckFloor.Stream
+	if consumer.NumAckPending == 0 {
+		settled = consumer.Delivered.Stream
 	}
 	for _, filter := range stream.FilterOf(consumer.Config) {
-		next, err := p.events.GetMsg(ctx, consumer.AckFloor.Stream+1, jetstream.WithGetMsgSubject(filter))
+		next, err := p.events.GetMsg(ctx, settled+1, jetstream.WithGetMsgSubject(filter))
 		if err == nil {
 			needed.seq = min(needed.seq, next.Sequence)
 		} else if !stream.IsNotFound(err) {

@@ -28,12 +28,14 @@ func TestRetryNowEndsTheBackoffButNotAPause(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 3, hurried)
 
-	paused, err := o.Consumer(t.Context(), workertest.Name)
-	require.NoError(t, err)
-	assert.True(t, paused.Paused)
-	assert.Zero(t, paused.PausedUntil)
-	assert.EqualValues(t, 1, paused.Waiting)
-	assert.Equal(t, 3, paused.Unacked)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		paused, err := o.Consumer(t.Context(), workertest.Name)
+		require.NoError(c, err)
+		assert.True(c, paused.Paused)
+		assert.Zero(c, paused.PausedUntil)
+		assert.EqualValues(c, 1, paused.Waiting)
+		assert.Equal(c, 3, paused.Unacked)
+	}, workertest.Patience, 5*time.Millisecond)
 
 	handler.fixed.Store(true)
 	require.NoError(t, o.ResumeConsumer(t.Context(), workertest.Name))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -142,10 +143,17 @@ func AwaitIdle(t testing.TB, b *brokertest.Broker, name string) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		for _, from := range []string{stream.Events, stream.Redeliveries} {
-			durable, err := b.JS.Consumer(t.Context(), from, name)
+			s, err := b.JS.Stream(t.Context(), from)
 			require.NoError(c, err)
-			assert.Zero(c, durable.CachedInfo().NumPending)
-			assert.Zero(c, durable.CachedInfo().NumAckPending)
+			durable, err := s.Consumer(t.Context(), name)
+			require.NoError(c, err)
+			info := durable.CachedInfo()
+			assert.Zero(c, info.NumAckPending)
+			// Its own count of waiting events can lag.
+			for _, filter := range stream.FilterOf(info.Config) {
+				_, err := s.GetMsg(t.Context(), info.Delivered.Stream+1, jetstream.WithGetMsgSubject(filter))
+				assert.ErrorIs(c, err, jetstream.ErrMsgNotFound)
+			}
 		}
 	}, Patience, 5*time.Millisecond)
 }
