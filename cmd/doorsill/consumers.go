@@ -125,7 +125,7 @@ func (a *app) consumersRemoveCommand() *cobra.Command {
 			return "", err
 		}
 		return "", errors.Join(consumerListing.print(a, false, each([]ops.Consumer{c})),
-			errors.New("nothing was changed; add --yes to remove it, after which its waiting and unacked events may be purged"))
+			errors.New("nothing was changed; add --yes to remove it, after which its waiting and unacked events are purged when their retention ends"))
 	})
 	cmd.Long = `Delete a consumer, so that events are no longer kept for it. Stop its workers
 first, or they make it again. Its dead letters and done markers stay.`

@@ -23,7 +23,7 @@ func newHeldRecord(h *stream.HeldEvent) heldRecord {
 }
 
 var heldListing = listing[*stream.HeldEvent, heldRecord]{
-	heading: []string{"SEQ", "RECEIVED", "SOURCE", "TYPE", "ID", "HELD BECAUSE"},
+	heading: []string{"HELD SEQ", "RECEIVED", "SOURCE", "TYPE", "ID", "HELD BECAUSE"},
 	row:     func(h *stream.HeldEvent) []string { return append(eventListing.row(h.Event), h.Why()) },
 	record:  newHeldRecord,
 	empty:   "No events are held.",

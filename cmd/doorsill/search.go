@@ -58,7 +58,12 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 		Example: `  doorsill events list --contains order-1042 --since 2h
   doorsill events list --source stripe --type 'invoice.>' --json
   doorsill events list --in held,dead --since 2026-01-31 --until 2026-02-01`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("to search, write --contains %q", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			places, err := placesToSearch(in, filter)
 			if err != nil {
@@ -66,7 +71,7 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 			}
 			matches := listing[ops.Match, matchRecord]{heading: eventListing.heading, row: matchRow, record: newMatchRecord}
 			if matches.empty = "No events found. `doorsill send SOURCE` sends one."; filter != (ops.EventFilter{}) {
-				matches.empty = "No events found. Text must match exactly; `doorsill tail --rejected` shows what was refused."
+				matches.empty = "No events match, letter case included. `doorsill tail --rejected` shows what was refused."
 			}
 			matches.empty = a.orUnknownSource(filter.Source, matches.empty)
 			return a.withOps(func(o *ops.Ops) error {

@@ -188,7 +188,9 @@ func (l *link) checkStreams(ctx context.Context) error {
 func (l *link) ensure(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, setUpTimeout)
 	defer cancel()
-	return stream.Ensure(ctx, l.js, l.config.Stream.Config())
+	settings := l.config.Stream.Config()
+	settings.Logger = l.logger
+	return stream.Ensure(ctx, l.js, settings)
 }
 
 func (l *link) establish(ctx context.Context) error {
@@ -220,10 +222,11 @@ func (l *link) ready() error {
 			return err
 		}
 	}
-	if !l.nc.IsConnected() {
-		return errNotConnected
+	fault := *l.fault.Load()
+	if fault == nil && !l.nc.IsConnected() {
+		return errNotConnected // since the last probe
 	}
-	return *l.fault.Load()
+	return fault
 }
 
 // Write implements [ingester.Store]. It tries even when the last probe failed,

@@ -72,7 +72,10 @@ func diagnoseRefusals(tally RefusalTally, accepted Arrival, now time.Time) Findi
 	} else if skew < 0 {
 		f.What += fmt.Sprintf(" Our clock is %s behind the sender's.", Span(skew))
 	}
-	if accepted.At.After(tally.lastAt) {
+	switch since := accepted.At.After(tally.lastAt); {
+	case since && accepted.isSample:
+		f.Severity, f.What = Note, f.What+" A test event has passed since, but `doorsill send` uses our own secret and clock, so that proves nothing."
+	case since:
 		f.Severity, f.What = Note, f.What+" It has accepted events since."
 	}
 	if adviceByReason[last.Reason].noise {

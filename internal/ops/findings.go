@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -87,7 +88,7 @@ func diagnose(status Status, last map[string]Arrival) []Finding {
 	if len(status.Consumers) == 0 && status.Storage.Events > 0 {
 		findings = append(findings, Finding{
 			Severity: Note, Topic: TopicConsumer, What: "Events are stored, and no consumer takes them.",
-			Next: "Start a worker with the connection that `doorsill env` prints, or add `forward` to the config.",
+			Next: "Start a worker (`doorsill env` says where the broker is), or add `forward` to the config.",
 		})
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity, a.Severity) })
@@ -99,7 +100,7 @@ func diagnoseStorage(s Storage) []Finding {
 	if s.NearlyFull || s.Capacity == 0 {
 		finding := Finding{
 			Severity: Problem, Topic: TopicStorage,
-			What: fmt.Sprintf("The stream is %.0f%% full, at %s. When it is full, senders get 503.", 100*s.Used(), humanize.IBytes(uint64(s.Bytes))),
+			What: fmt.Sprintf("The stream is %.0f%% full, at %s. An event that does not fit gets 503.", 100*s.Used(), humanize.IBytes(uint64(s.Bytes))),
 			Next: "Free some disk, or raise stream.max_bytes.",
 		}
 		if s.HeldBack != "" {
@@ -112,7 +113,8 @@ func diagnoseStorage(s Storage) []Finding {
 	if s.Current < s.Replicas {
 		findings = append(findings, Finding{
 			Severity: Problem, Topic: TopicStorage, What: fmt.Sprintf("Only %d of the stream's %d replicas are in step.", s.Current, s.Replicas),
-			Next: "Bring the missing NATS server back. Without a majority, senders get 503.",
+			Evidence: strings.Join(s.Behind, ", "),
+			Next:     "Bring the missing NATS server back. Without a majority, senders get 503.",
 		})
 	}
 	return findings
@@ -142,7 +144,7 @@ func diagnoseConsumer(c ConsumerStatus, now time.Time) (Finding, bool) {
 		f.Severity = problemAfter(workerStalled, age)
 	case story.State == StateRunning && age > workerAbsent && (quiet > workerAbsent || age > workerStalled && c.Waiting == 0):
 		f.What = fmt.Sprintf("Consumer %s is stuck in its handler for event %d: %s.", c.Name, c.Oldest.Seq, backlog)
-		f.Evidence, f.Next = story.Error, "Look at what the handler is waiting for. It is safe to restart the worker, which runs the event again."
+		f.Evidence, f.Next = story.Error, "Look at what the handler, or a forwarder's app, is waiting for. It is safe to restart either, and the event runs again."
 		f.Severity = problemAfter(workerStalled, age)
 	case (story.State == StateDone || story.State == StateDead || story.State == StateDiscarded) && c.Lag() == 1 && c.Unacked == 1 && age > workerAbsent && quiet > workerAbsent:
 		f.Severity, f.What = Note, fmt.Sprintf("Consumer %s holds a spare copy of event %d, which is %s.", c.Name, c.Oldest.Seq, story.State)

@@ -19,7 +19,7 @@ import (
 
 const (
 	// Refusals gather for this long after each round of writes.
-	recordInterval = 500 * time.Millisecond
+	recordInterval = 100 * time.Millisecond
 	recordTimeout  = 2 * time.Second
 	// A round keeps this many refusals of a kind apart, and this many in all
 	// beyond the first of each kind. It only counts the rest.

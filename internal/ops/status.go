@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/janitor"
 	"github.com/doorsill/doorsill/pkg/event"
+	"github.com/doorsill/doorsill/pkg/provider"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -51,6 +52,8 @@ type Arrival struct {
 	Type string `json:"type"`
 	// At is by the broker's clock.
 	At time.Time `json:"at"`
+
+	isSample bool // it came from `doorsill send`
 }
 
 // Storage is how much is stored, and how much more fits.
@@ -69,6 +72,8 @@ type Storage struct {
 	// Replicas is the number of copies asked for, and Current of those in step.
 	Replicas int `json:"replicas"`
 	Current  int `json:"current_replicas"`
+	// Behind names the servers whose copies are not in step.
+	Behind []string `json:"behind,omitempty"`
 }
 
 // Used returns the share of its room that the stream takes, or 0 if unknown.
@@ -118,7 +123,10 @@ func (o *Ops) LastArrivals(ctx context.Context) (map[string]Arrival, error) {
 			return nil, err
 		}
 		source, _, _ := strings.Cut(strings.TrimPrefix(message.Subject, event.SubjectPrefix), ".")
-		last[source] = Arrival{Seq: message.Sequence, Type: message.Header.Get(event.HeaderType), At: message.Time}
+		last[source] = Arrival{
+			Seq: message.Sequence, Type: message.Header.Get(event.HeaderType), At: message.Time,
+			isSample: strings.Contains(message.Header.Get(event.HeaderID), provider.SampleIDPrefix),
+		}
 	}
 	return last, nil
 }
@@ -153,6 +161,8 @@ func (o *Ops) Load(ctx context.Context, j *janitor.Janitor) (load Load, err erro
 			// Under load a sound follower is often a moment behind, and not Current.
 			if !follower.Offline && (follower.Current || 0 < follower.Active && follower.Active < silentReplica) {
 				load.Storage.Current++
+			} else {
+				load.Storage.Behind = append(load.Storage.Behind, follower.Name)
 			}
 		}
 	}

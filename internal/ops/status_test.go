@@ -65,6 +65,10 @@ func TestARefusalIsAProblemUntilAnEventIsAccepted(t *testing.T) {
 	assert.False(t, status.OK)
 	assert.Regexp(t, `^problem: Source shop refused 1 request for bad_signature.*secret is probably wrong`, findings)
 
+	b.Publish(workertest.Paid("sample_1"))
+	_, findings = statusOf(t, b)
+	assert.Regexp(t, `bad_signature.*test event.*proves nothing`, findings)
+
 	b.Publish(workertest.Paid("after"))
 	status, findings = statusOf(t, b)
 	assert.True(t, status.OK)

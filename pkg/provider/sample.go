@@ -47,9 +47,12 @@ func (e *Endpoint) fillSample(d *draft, id, eventType string) (sampleID, sampleT
 	return id, cmp.Or(eventType, sample.Type, defaultSampleType)
 }
 
+// SampleIDPrefix begins the ID of a sample, unless the provider's IDs are numbers.
+const SampleIDPrefix = "sample_"
+
 func newSampleID(numeric bool) string {
 	if !numeric {
-		return "sample_" + strings.ToLower(rand.Text()[:16])
+		return SampleIDPrefix + strings.ToLower(rand.Text()[:16])
 	}
 	// 48 bits, which any JSON parser reads exactly.
 	return strconv.FormatUint(1+binary.BigEndian.Uint64(randomBytes(8))>>16, 10)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"reflect"
 	"slices"
@@ -47,7 +48,7 @@ func reconcile(ctx context.Context, js jetstream.JetStream, config Config, apply
 		if want.Replicas > 1 {
 			want.PersistMode = jetstream.DefaultPersistMode
 		}
-		if err := reconcileStream(ctx, js, want, apply); err != nil {
+		if err := reconcileStream(ctx, js, want, apply, config.Logger); err != nil {
 			return fmt.Errorf("stream %s: %w", want.Name, explainRefusal(err))
 		}
 	}
@@ -77,7 +78,7 @@ func settle(ctx context.Context, js jetstream.JetStream, config Config) (Config,
 	return config, nil
 }
 
-func reconcileStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig, apply bool) error {
+func reconcileStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig, apply bool, logger *slog.Logger) error {
 	existing, err := js.Stream(ctx, want.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if !apply {
@@ -94,9 +95,15 @@ func reconcileStream(ctx context.Context, js jetstream.JetStream, want jetstream
 		return err
 	}
 	if updated := overlay(info.Config, want); apply && !reflect.DeepEqual(updated, info.Config) {
+		// Ingesters whose configs differ would otherwise undo each other unseen.
+		logger.Warn("changing a stream to match this config", "stream", want.Name, "from", limitsOf(info.Config), "to", limitsOf(updated))
 		_, err = js.UpdateStream(ctx, updated)
 	}
 	return err
+}
+
+func limitsOf(c jetstream.StreamConfig) string {
+	return fmt.Sprintf("max_bytes=%d dedupe_window=%s max_age=%s replicas=%d", c.MaxBytes, c.Duplicates, c.MaxAge, c.Replicas)
 }
 
 func checkCompatible(info *jetstream.StreamInfo, want jetstream.StreamConfig) error {

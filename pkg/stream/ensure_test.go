@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -46,7 +47,14 @@ func TestEnsureAppliesSafeDifferences(t *testing.T) {
 	require.NoError(t, stream.Check(t.Context(), b.JS, stream.Config{DedupeWindow: time.Second}))
 	assert.Equal(t, edited.MaxAge, eventsConfig(t, b).MaxAge, "Check changes nothing")
 
-	require.NoError(t, stream.Ensure(t.Context(), b.JS, stream.Config{DedupeWindow: time.Second, Retention: time.Second}))
+	var log strings.Builder
+	changed := stream.Config{DedupeWindow: time.Second, Retention: time.Second, Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	require.NoError(t, stream.Ensure(t.Context(), b.JS, changed))
+	assert.Regexp(t, `stream=WEBHOOKS from=.*dedupe_window=24h.* to=.*dedupe_window=1s`, log.String())
+	log.Reset()
+	require.NoError(t, stream.Ensure(t.Context(), b.JS, changed))
+	assert.Empty(t, log.String(), "nothing is left to change")
+
 	config := eventsConfig(t, b)
 	assert.Zero(t, config.MaxAge)
 	assert.Equal(t, jetstream.DiscardNew, config.Discard)

@@ -5,6 +5,7 @@ package stream
 
 import (
 	"cmp"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -66,11 +67,14 @@ type Config struct {
 	// Replicas is the number of copies. Zero leaves existing streams as they
 	// are, and gives new ones three on a cluster and one elsewhere.
 	Replicas int
+	// Logger, if set, is told of each change to a stream that exists.
+	Logger *slog.Logger
 }
 
 func (c Config) withDefaults() Config {
 	c.DedupeWindow = cmp.Or(c.DedupeWindow, DefaultDedupeWindow)
 	c.Retention = cmp.Or(c.Retention, DefaultRetention)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c
 }
 
