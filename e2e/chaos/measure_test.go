@@ -14,7 +14,7 @@ import (
 )
 
 // patience bounds every wait. It is no promise, only what ends a hung test.
-const patience = time.Minute
+const patience = 2 * time.Minute
 
 type attempts []attempt
 

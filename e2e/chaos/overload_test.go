@@ -29,7 +29,10 @@ const (
 	uploads            = 100
 	uploadBytes        = 25 << 20
 	forgedPerSecond    = 2000
-	overloadLasts      = 8 * time.Second
+	// Stalled connections are cut off after 10 s, so they come in waves. Together
+	// these outlast the broker's cache, and show where its memory levels off.
+	waves     = 2
+	waveLasts = 8 * time.Second
 
 	maxP99      = 250 * time.Millisecond
 	maxResident = 1 << 30
@@ -42,13 +45,13 @@ func TestOverload(t *testing.T) {
 		defer h.Kill()
 		defer h.ledger.kill()
 		large := signUploads()
-		defer stall(t, h.Address)()
+		hangUp := stall(t, h.Address)
 
 		p := startProvider(t, 100, lanesTo(h.Address))
 		p.await(http.StatusOK)
 		var senders sync.WaitGroup
 		uploaded := make(attempts, len(large))
-		end := time.Now().Add(overloadLasts)
+		end := time.Now().Add(waves * waveLasts)
 		for i, upload := range large {
 			// One that is refused comes again, so that the pressure lasts.
 			senders.Go(func() {
@@ -57,11 +60,19 @@ func TestOverload(t *testing.T) {
 				}
 			})
 		}
-		forged, err := load.Run(t.Context(), load.Options{
-			Address: h.Address, Requests: load.Stripe("stripe", "whsec_a_guess", 1<<10),
-			Connections: 32, PerSecond: forgedPerSecond, Duration: overloadLasts,
-		})
-		require.NoError(t, err)
+		var forged load.Result
+		for wave := range waves {
+			if wave > 0 {
+				hangUp = stall(t, h.Address)
+			}
+			result, err := load.Run(t.Context(), load.Options{
+				Address: h.Address, Requests: load.Stripe("stripe", "whsec_a_guess", 1<<10),
+				Connections: 32, PerSecond: forgedPerSecond, Duration: waveLasts,
+			})
+			hangUp()
+			require.NoError(t, err)
+			forged.Answers = append(forged.Answers, result.Answers...)
+		}
 		senders.Wait()
 		genuine := p.finish()
 

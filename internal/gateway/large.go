@@ -14,9 +14,9 @@ import (
 const (
 	hugeBody = 8 << 20
 	// The broker keeps what was written and then read in memory for ten seconds,
-	// so these bound that memory for huge bodies at about 250 MiB.
+	// so these bound that memory for huge bodies at about 170 MiB.
 	hugeBurst     = 64 << 20
-	hugePerSecond = 16 << 20
+	hugePerSecond = 8 << 20
 )
 
 // pacer spaces out huge bodies on their way to the embedded broker, which
@@ -43,6 +43,7 @@ func (p *pacer) admit(ctx context.Context, arrivals []stream.Arrival) (done func
 	select {
 	case p.turn <- struct{}{}:
 	case <-ctx.Done():
+		go runtime.GC() // or refused bodies pile up until the heap has doubled
 		return nil, fmt.Errorf("wait behind other huge bodies: %w", ctx.Err())
 	}
 	started := time.Now()

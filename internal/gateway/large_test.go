@@ -38,7 +38,7 @@ func TestPacerSpacesOutOnlyHugeBodies(t *testing.T) {
 
 func TestPacerBoundsTheRateOfHugeBodies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		huge := []stream.Arrival{{Event: event.Event{Body: make([]byte, hugePerSecond)}}}
+		huge := []stream.Arrival{{Event: event.Event{Body: make([]byte, hugeBurst/4)}}}
 		p := newPacer()
 		started := time.Now()
 		var admitted []time.Duration
@@ -48,6 +48,6 @@ func TestPacerBoundsTheRateOfHugeBodies(t *testing.T) {
 			admitted = append(admitted, time.Since(started))
 			done()
 		}
-		require.Equal(t, []time.Duration{0, 0, 0, 0, 0, time.Second, 2 * time.Second}, admitted)
+		require.Equal(t, []time.Duration{0, 0, 0, 0, 0, 2 * time.Second, 4 * time.Second}, admitted)
 	})
 }
