@@ -57,6 +57,7 @@ func (s *session) withServer(yaml string, start, f func(*doorsilltest.Gateway) e
 	defer func() {
 		if g.Process != nil {
 			g.Kill()
+			g.ForgetMemory()
 		}
 	}()
 	if err := start(g); err != nil {

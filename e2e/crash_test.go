@@ -89,3 +89,11 @@ func TestSIGTERMFailsReadinessFirstAndRefusesNoRequest(t *testing.T) {
 	require.NoError(t, g.Start())
 	require.NoError(t, load.Audit(t.Context(), g.MustJetStream(t), result.Acknowledged()))
 }
+
+func TestLosingTheStagedBatchLosesNoEvent(t *testing.T) {
+	g := doorsilltest.Serve(t, presetsConfig("stripe"))
+	assertSurvives(t, g, func() {
+		g.Kill()
+		g.ForgetMemory()
+	})
+}

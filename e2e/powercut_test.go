@@ -18,6 +18,7 @@ func TestAcknowledgedEventsSurviveAPowerCut(t *testing.T) {
 
 	assertSurvives(t, g, func() {
 		g.Kill()
+		g.ForgetMemory()
 		disk.PowerCut()
 	})
 }

@@ -59,7 +59,7 @@ func openOn(t *testing.T, broker *brokertest.Broker, config ingester.Config) *do
 	for _, s := range config.Sources {
 		d.sources[s.Name] = s
 	}
-	writer, err := stream.NewWriter(t.Context(), broker.JS)
+	writer, err := stream.NewWriter(t.Context(), broker.JS, stream.StagedOnDisk)
 	require.NoError(t, err)
 	t.Cleanup(writer.Close)
 	if config.Store == nil {

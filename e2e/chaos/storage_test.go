@@ -44,6 +44,7 @@ func TestPowerCutDuringAPurge(t *testing.T) {
 		h.Kill()
 		h.ledger.kill()
 		all := p.abandon()
+		h.ForgetMemory()
 		disk.PowerCut()
 		t.Logf("power cut %s after the purge was asked for", delay)
 

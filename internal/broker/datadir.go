@@ -70,7 +70,7 @@ func prepareStore(dataDir string, logger *slog.Logger) error {
 
 // isTorn reports whether a stream's directory exists without whole metadata.
 func isTorn(dir string) bool {
-	if _, err := os.Stat(dir); err != nil {
+	if !exists(dir) {
 		return false
 	}
 	metadata, metadataErr := os.ReadFile(filepath.Join(dir, server.JetStreamMetaFile))
@@ -84,8 +84,8 @@ func isTorn(dir string) bool {
 // SyncDataDir syncs every file and directory of a data directory. A running
 // broker may remove files meanwhile.
 func SyncDataDir(dataDir string) error {
-	err := filepath.WalkDir(filepath.Join(dataDir, server.JetStreamStoreDir), func(path string, _ fs.DirEntry, err error) error {
-		if err == nil {
+	err := filepath.WalkDir(filepath.Join(dataDir, server.JetStreamStoreDir), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type() != fs.ModeSymlink {
 			err = syncPath(path)
 		}
 		if errors.Is(err, fs.ErrNotExist) {

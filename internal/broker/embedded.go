@@ -9,8 +9,10 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +44,9 @@ type Embedded struct {
 
 	server atomic.Pointer[server.Server]
 	fault  atomic.Pointer[error] // why no event can be stored now; nil if none
+
+	stagingMu sync.Mutex
+	staging   string // the folder in memory, if any
 
 	stopWatching context.CancelFunc
 	watchDone    chan struct{}
@@ -94,6 +99,10 @@ func (b *Embedded) startServer() error {
 	log := &serverLog{logger: b.options.Logger.With("component", "nats")}
 	s.SetLogger(log, false, false)
 	b.server.Store(s)
+
+	// The server reads what a killed process had staged, and removes the link.
+	abandoned, _ := os.Readlink(stagingLink(b.options.DataDir))
+	defer removeStaging(abandoned)
 
 	// Start returns once the streams are restored, and reports failure only
 	// through the logger.
@@ -159,6 +168,7 @@ func (b *Embedded) Close() error {
 	b.stopWatching()
 	<-b.watchDone
 	b.shutDown()
+	b.unstage()
 	return b.lock.Unlock()
 }
 

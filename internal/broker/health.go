@@ -83,6 +83,7 @@ func (b *Embedded) watch(ctx context.Context) {
 	for sleep(ctx, healthInterval) {
 		err := b.Healthy()
 		if err == nil {
+			b.StageInMemory() // a restart of the server, or a cleaner of /dev/shm, undoes it
 			b.setFault(b.checkDisk())
 			continue
 		}

@@ -16,8 +16,16 @@ type serverLog struct {
 // The server's notices are its banner and start-up steps.
 func (l *serverLog) Noticef(format string, args ...any) { l.Debugf(format, args...) }
 func (l *serverLog) Debugf(format string, args ...any)  { l.logger.Debug(fmt.Sprintf(format, args...)) }
-func (l *serverLog) Errorf(format string, args ...any)  { l.logger.Error(fmt.Sprintf(format, args...)) }
 func (l *serverLog) Tracef(string, ...any)              {}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	// Expected after a reboot, since batches are staged in memory.
+	if strings.Contains(format, "Failed restoring partial batch") {
+		l.logger.Info("a crash cut a batch short; none of it had been acknowledged")
+		return
+	}
+	l.logger.Error(fmt.Sprintf(format, args...))
+}
 
 func (l *serverLog) Warnf(format string, args ...any) {
 	// These two are about choices made here, which an operator cannot act on.

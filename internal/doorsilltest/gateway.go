@@ -105,3 +105,11 @@ func (g *Gateway) JetStream() (jetstream.JetStream, error) {
 	}
 	return connect(access.AdminURL())
 }
+
+// ForgetMemory removes the batch that a killed gateway had staged in memory, as
+// a reboot would.
+func (g *Gateway) ForgetMemory() {
+	if staging, err := os.Readlink(filepath.Join(g.Dir, "data", "jetstream", "$G", "streams", "WEBHOOKS", "batches")); err == nil {
+		_ = os.RemoveAll(staging)
+	}
+}

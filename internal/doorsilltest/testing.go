@@ -18,6 +18,7 @@ func Prepare(t testing.TB, yaml string) *Gateway {
 			return
 		}
 		g.Kill()
+		g.ForgetMemory()
 		if t.Failed() {
 			t.Logf("doorsill serve:\n%s", g.Log())
 		}

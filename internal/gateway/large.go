@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"time"
 
@@ -31,28 +30,31 @@ func newPacer() *pacer {
 	return &pacer{turn: make(chan struct{}, 1), bytes: rate.NewLimiter(hugePerSecond, hugeBurst)}
 }
 
-// admit waits for the arrivals' turn. Call done once they are written.
-func (p *pacer) admit(ctx context.Context, arrivals []stream.Arrival) (done func(), err error) {
+// admit waits for the arrivals' turn, and returns ctx with its deadline put off
+// by the wait: GitHub never retries, so a late 200 is better than a 503. The
+// ingester's memory budget keeps the queue to about ten seconds. Call done once
+// they are written.
+func (p *pacer) admit(ctx context.Context, arrivals []stream.Arrival) (_ context.Context, done func()) {
 	size := 0
 	for i := range arrivals {
 		size += len(arrivals[i].Event.Body)
 	}
 	if size < hugeBody {
-		return func() {}, nil
+		return ctx, func() {}
 	}
-	select {
-	case p.turn <- struct{}{}:
-	case <-ctx.Done():
-		go runtime.GC() // or refused bodies pile up until the heap has doubled
-		return nil, fmt.Errorf("wait behind other huge bodies: %w", ctx.Err())
+	queued := time.Now()
+	p.turn <- struct{}{}
+	started, cancel := time.Now(), func() {}
+	if deadline, ok := ctx.Deadline(); ok {
+		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline.Add(started.Sub(queued)))
 	}
-	started := time.Now()
-	return func() {
+	return ctx, func() {
+		cancel()
 		// Small events get at least as long as this one took.
 		rest := max(time.Since(started), p.bytes.ReserveN(time.Now(), min(size, hugeBurst)).Delay())
 		time.AfterFunc(rest, func() {
 			runtime.GC() // so that the next one reuses the memory of the copies
 			<-p.turn
 		})
-	}, nil
+	}
 }

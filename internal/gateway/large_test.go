@@ -6,48 +6,35 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/assert"
 
 	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
-func TestPacerSpacesOutOnlyHugeBodies(t *testing.T) {
+func TestPacerDelaysOnlyHugeBodiesAndRefusesNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		half := stream.Arrival{Event: event.Event{Body: make([]byte, hugeBody/2)}}
-		small, huge := []stream.Arrival{half}, []stream.Arrival{half, half}
+		const writing, allowed = 100 * time.Millisecond, 2 * time.Second
 		p := newPacer()
-		done, err := p.admit(t.Context(), huge)
-		require.NoError(t, err)
-
-		const writing = time.Second
-		meanwhile, cancel := context.WithTimeout(t.Context(), writing)
-		defer cancel()
-		_, err = p.admit(meanwhile, small)
-		require.NoError(t, err)
-		_, err = p.admit(meanwhile, huge)
-		require.ErrorIs(t, err, context.DeadlineExceeded)
-
-		done()
-		written := time.Now()
-		_, err = p.admit(t.Context(), huge)
-		require.NoError(t, err)
-		require.Equal(t, writing, time.Since(written))
-	})
-}
-
-func TestPacerBoundsTheRateOfHugeBodies(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		huge := []stream.Arrival{{Event: event.Event{Body: make([]byte, hugeBurst/4)}}}
-		p := newPacer()
-		started := time.Now()
-		var admitted []time.Duration
-		for range 7 {
-			done, err := p.admit(t.Context(), huge)
-			require.NoError(t, err)
-			admitted = append(admitted, time.Since(started))
-			done()
+		write := func(size int) (waited time.Duration) {
+			began := time.Now()
+			ctx, cancel := context.WithTimeout(t.Context(), allowed)
+			defer cancel()
+			ctx, done := p.admit(ctx, []stream.Arrival{{Event: event.Event{Body: make([]byte, size)}}})
+			defer done()
+			waited = time.Since(began)
+			deadline, _ := ctx.Deadline()
+			assert.Equal(t, allowed, time.Until(deadline))
+			assert.NoError(t, ctx.Err())
+			time.Sleep(writing)
+			return waited
 		}
-		require.Equal(t, []time.Duration{0, 0, 0, 0, 0, 2 * time.Second, 4 * time.Second}, admitted)
+		assert.Zero(t, write(25<<20))
+		assert.Equal(t, writing, write(25<<20), "within the burst, small events get an equal turn")
+		write(25 << 20)
+		write(25 << 20)
+		assert.Zero(t, write(hugeBody-1))
+		assert.Greater(t, write(25<<20), allowed)
+		time.Sleep(time.Minute) // for the last rest to end
 	})
 }

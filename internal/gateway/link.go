@@ -206,7 +206,11 @@ func (l *link) establish(ctx context.Context) error {
 		// The server does not sync the directories that it makes.
 		return err
 	}
-	writer, err := stream.NewWriter(ctx, l.js)
+	batching := stream.StagedOnDisk
+	if l.embedded != nil && l.embedded.StageInMemory() {
+		batching = stream.StagedInMemory
+	}
+	writer, err := stream.NewWriter(ctx, l.js, batching)
 	if err != nil {
 		return err
 	}
@@ -246,10 +250,7 @@ func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.O
 	if err := l.embedded.Fault(); err != nil {
 		return nil, err
 	}
-	done, err := l.pacer.admit(ctx, arrivals)
-	if err != nil {
-		return nil, err
-	}
+	ctx, done := l.pacer.admit(ctx, arrivals)
 	defer done()
 	outcomes, err := writer.Write(ctx, arrivals)
 	// A batch whose write failed leaves its IDs marked as stored.

@@ -91,7 +91,7 @@ func TestSafeID(t *testing.T) {
 	for id, want := range map[string]string{
 		"evt_1Nv":                "evt_1Nv",
 		"a:b/c=":                 "a:b/c=",
-		" a\r\n":                 "%20a%0D%0A",
+		"a \r\nb":                "a%20%0D%0Ab",
 		"100%~é":                 "100%25%7E%C3%A9",
 		strings.Repeat("a", 201): "~sha256-a92efd82109373e58f9a2056dee01e807e216ce6075f7051207c0a9f7d666e50",
 	} {

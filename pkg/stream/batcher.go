@@ -9,22 +9,35 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	// A batch costs several syncs whatever its size, so a few messages are
-	// stored sooner one by one.
-	minBatch = 20
-	// A batch closes at these sizes. One caller's share is at most the same, so
-	// a batch stays within the server's limit of 1,000 messages.
-	fullBatch      = 500
-	fullBatchBytes = 4 << 20
+// Batching suits a publisher to what a batch costs its broker, which is much the
+// same whatever the batch's size.
+type Batching struct {
+	// Fewer messages than this are stored sooner one by one.
+	minimum int
 	// How long a batch waits for senders that were answered by the last one.
-	linger = 2 * time.Millisecond
+	linger time.Duration
+}
+
+var (
+	// StagedOnDisk is for any NATS server, where a batch takes six syncs.
+	StagedOnDisk = Batching{minimum: 20, linger: 2 * time.Millisecond}
+	// StagedInMemory is for the embedded broker, where it takes one.
+	StagedInMemory = Batching{minimum: 8, linger: time.Millisecond}
+)
+
+const (
+	// A batch closes at these sizes, so that under more load one is stored while
+	// the next gathers. One caller's share is at most the same, which keeps a
+	// batch within the server's limit of 1,000 messages.
+	fullBatch      = 256
+	fullBatchBytes = 4 << 20
 	// Later messages wait behind a batch, so it may not take long to fail.
 	batchTimeout = 2 * time.Second
 )
 
 // batcher gathers the messages of concurrent callers into atomic batches.
 type batcher struct {
+	Batching
 	js       jetstream.JetStream
 	queue    chan *share
 	inFlight atomic.Int64 // messages whose callers are waiting
@@ -39,10 +52,10 @@ type share struct {
 	stored  chan bool // false: publish them singly
 }
 
-func startBatcher(js jetstream.JetStream) *batcher {
+func startBatcher(js jetstream.JetStream, batching Batching) *batcher {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
-	b := &batcher{js: js, queue: make(chan *share, 2*fullBatch), stop: func() { cancel(); <-done }}
+	b := &batcher{Batching: batching, js: js, queue: make(chan *share, 2*fullBatch), stop: func() { cancel(); <-done }}
 	go func() {
 		defer close(done)
 		b.run(ctx)
@@ -64,7 +77,7 @@ func batchPrefix(entries []*entry) int {
 func (b *batcher) publish(ctx context.Context, entries []*entry, singly func(context.Context, []*entry) error) error {
 	inFlight := b.inFlight.Add(int64(len(entries)))
 	defer b.inFlight.Add(-int64(len(entries)))
-	if inFlight < minBatch && !b.busy.Load() {
+	if inFlight < int64(b.minimum) && !b.busy.Load() {
 		return singly(ctx, entries)
 	}
 
@@ -109,7 +122,7 @@ func (b *batcher) runWhileBusy(ctx context.Context, first *share) {
 		// them gives one large batch in place of two that take turns.
 		expected = int(b.inFlight.Load())
 		next.finish(stored)
-		if size < minBatch/2 {
+		if size < b.minimum/2 {
 			return
 		}
 	}
@@ -117,7 +130,7 @@ func (b *batcher) runWhileBusy(ctx context.Context, first *share) {
 
 // gather fills next with all who are waiting, and lingers until it has expected.
 func (b *batcher) gather(next *batch, expected int) {
-	patience := time.NewTimer(linger)
+	patience := time.NewTimer(b.linger)
 	defer patience.Stop()
 	for !next.full() && (len(next.entries) < expected || len(b.queue) > 0) {
 		select {

@@ -44,6 +44,10 @@ type Publisher struct {
 
 // NewPublisher returns a publisher for the named stream, which must exist.
 func NewPublisher(ctx context.Context, nc *nats.Conn, name string) (*Publisher, error) {
+	return newPublisher(ctx, nc, name, StagedOnDisk)
+}
+
+func newPublisher(ctx context.Context, nc *nats.Conn, name string, batching Batching) (*Publisher, error) {
 	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(abandonAfter), jetstream.WithPublishAsyncMaxPending(maxPending))
 	if err != nil {
 		return nil, err
@@ -54,7 +58,7 @@ func NewPublisher(ctx context.Context, nc *nats.Conn, name string) (*Publisher, 
 	}
 	p := &Publisher{js: js, recent: newRecentSet(), large: make(chan struct{}, 1)}
 	if config := target.CachedInfo().Config; config.AllowAtomicPublish && config.Replicas == 1 && ServerAtLeast(nc, RecommendedServer) {
-		p.batcher = startBatcher(js)
+		p.batcher = startBatcher(js, batching)
 	}
 	return p, nil
 }

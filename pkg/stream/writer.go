@@ -54,7 +54,7 @@ type Writer struct {
 }
 
 // NewWriter returns a writer to the streams that [Ensure] has made.
-func NewWriter(ctx context.Context, js jetstream.JetStream) (*Writer, error) {
+func NewWriter(ctx context.Context, js jetstream.JetStream, batching Batching) (*Writer, error) {
 	events, err := js.Stream(ctx, Events)
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", Events, err)
@@ -67,7 +67,7 @@ func NewWriter(ctx context.Context, js jetstream.JetStream) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bucket %s: %w", FingerprintBucket, err)
 	}
-	publisher, err := NewPublisher(ctx, js.Conn(), Events)
+	publisher, err := newPublisher(ctx, js.Conn(), Events, batching)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ import (
 
 func newWriter(t *testing.T, b *brokertest.Broker) *stream.Writer {
 	t.Helper()
-	w, err := stream.NewWriter(t.Context(), b.JS)
+	w, err := stream.NewWriter(t.Context(), b.JS, stream.StagedOnDisk)
 	require.NoError(t, err)
 	t.Cleanup(w.Close)
 	return w

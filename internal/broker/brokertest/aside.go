@@ -21,7 +21,7 @@ func (b *Broker) Bury(consumer string, e *event.Event, seq uint64, cause string)
 // Hold has a stored event held, by sending it again with a longer body.
 func (b *Broker) Hold(stored *event.Event) {
 	b.t.Helper()
-	writer, err := stream.NewWriter(b.t.Context(), b.JS)
+	writer, err := stream.NewWriter(b.t.Context(), b.JS, stream.StagedOnDisk)
 	require.NoError(b.t, err)
 	defer writer.Close()
 	again := stream.Arrival{Event: *stored, StableBody: true}
