@@ -12,11 +12,12 @@ run: build ## Serve on the embedded broker, writing a config if there is none
 	@test -e "$${DOORSILL_CONFIG:-doorsill.yaml}" || bin/doorsill init
 	@exec bin/doorsill serve
 
+# Not cached: the go command cannot see that tests run the built binary.
 test: ## Run the tests that need only Go
-	go test ./...
+	go test -count 1 ./...
 
 test-slow: ## Also run crash, power-cut, PostgreSQL and browser tests
-	go test -tags slow -timeout 12m ./...
+	go test -count 1 -tags slow -timeout 12m ./...
 
 chaos: ## Break nodes, ingesters and disks under load; needs nginx, PostgreSQL and root
 	go test -tags chaos -count 1 -timeout 15m -v ./e2e/chaos

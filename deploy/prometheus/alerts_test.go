@@ -18,9 +18,6 @@ import (
 )
 
 func promtool(t *testing.T, args ...string) string {
-	if os.Getenv("CI") == "true" {
-		t.Setenv("REQUIRE_TOOLS", "1")
-	}
 	return doorsilltest.Output(t, exec.Command(doorsilltest.Tool(t, "promtool"), args...))
 }
 

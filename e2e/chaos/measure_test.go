@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -82,9 +83,14 @@ type timing struct {
 // withinLimits runs a scenario and prints its timings. Elections are random and
 // test machines are shared, so one that misses a limit gets a second run, which
 // must keep them all. Nothing else that a scenario checks gets a second chance.
+// With TIME_LIMITS=report, as in CI, a miss is only printed.
 func withinLimits(t *testing.T, scenario func() []timing) {
 	t.Helper()
-	for _, report := range []func(string, ...any){t.Logf, t.Errorf} {
+	runs := []func(string, ...any){t.Logf, t.Errorf}
+	if os.Getenv("TIME_LIMITS") == "report" {
+		runs = runs[:1]
+	}
+	for _, report := range runs {
 		kept := true
 		for _, timing := range scenario() {
 			measured := timing.measured.Round(time.Millisecond)

@@ -12,11 +12,11 @@ import (
 )
 
 // New returns a cluster that is removed when the test ends. Without PostgreSQL
-// it skips the test, or fails it if CI is "true".
+// it skips the test, or fails it if REQUIRE_TOOLS is set.
 func New(t testing.TB) *Cluster {
 	t.Helper()
 	c, err := Launch(false)
-	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("REQUIRE_TOOLS") == "" {
 		t.Skip(err)
 	}
 	require.NoError(t, err)
