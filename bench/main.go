@@ -24,6 +24,7 @@ var suites = []suite{
 	{"ingest", benchIngest},
 	{"few", benchFewConnections},
 	{"consume", benchConsume},
+	{"arrival", benchArrival},
 	{"inbox", benchInbox},
 	{"forward", benchForward},
 	{"recovery", benchRecovery},

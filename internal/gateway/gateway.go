@@ -83,6 +83,7 @@ func Run(ctx context.Context, options Options) error {
 	group.Go(func() error { return g.link.watch(background) })
 	group.Go(func() error { return g.watchConfig(background, files, options.Reload) })
 	group.Go(func() error { return g.runWithStreams(background) })
+	group.Go(func() error { return trimHeadroom(background) })
 	group.Go(func() error {
 		defer stopBackground()
 		return g.serve(ctx, background)

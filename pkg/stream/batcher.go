@@ -19,7 +19,7 @@ type Batching struct {
 }
 
 var (
-	// StagedOnDisk is for any NATS server, where a batch takes six syncs.
+	// StagedOnDisk is for any NATS server. A single one syncs six times a batch.
 	StagedOnDisk = Batching{minimum: 20, linger: 2 * time.Millisecond}
 	// StagedInMemory is for the embedded broker, where it takes one.
 	StagedInMemory = Batching{minimum: 8, linger: time.Millisecond}

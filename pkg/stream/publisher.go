@@ -34,7 +34,7 @@ type Receipt struct {
 //
 // One replica syncs once a message, unless messages come as an atomic batch. So
 // a lone message is published at once, and under load those that wait together
-// go as one batch. More replicas share their syncs by themselves.
+// go as one batch. More replicas share their syncs by themselves, and gain less.
 type Publisher struct {
 	js      jetstream.JetStream
 	recent  *recentSet
@@ -57,7 +57,7 @@ func newPublisher(ctx context.Context, nc *nats.Conn, name string, batching Batc
 		return nil, fmt.Errorf("stream %s: %w", name, err)
 	}
 	p := &Publisher{js: js, recent: newRecentSet(), large: make(chan struct{}, 1)}
-	if config := target.CachedInfo().Config; config.AllowAtomicPublish && config.Replicas == 1 && ServerAtLeast(nc, RecommendedServer) {
+	if target.CachedInfo().Config.AllowAtomicPublish && ServerAtLeast(nc, RecommendedServer) {
 		p.batcher = startBatcher(js, batching)
 	}
 	return p, nil
