@@ -8,37 +8,34 @@ import (
 	"time"
 )
 
-// Go lets the heap double between collections. Most of a large one is the
-// broker's map of IDs, which is never garbage, so beyond this much it gets
-// less room, down to two thirds of its size.
+// Go lets the heap double between collections, and is slow to give back what a
+// burst took. A large heap is mostly the broker's map of IDs, which is never
+// garbage, so past this size the process is held to less than double.
 const (
-	ampleHeadroom   = 100 << 20
-	leastGCPercent  = 65
-	normalGCPercent = 100
+	comfortableMemory = 620 << 20
+	headroomInterval  = 250 * time.Millisecond
 )
 
-// trimHeadroom adjusts the collector until ctx ends, unless GOGC is set.
+// trimHeadroom keeps the collector's soft limit in step with the live heap until
+// ctx ends, unless the operator has set the collector up.
 func trimHeadroom(ctx context.Context) error {
-	if os.Getenv("GOGC") != "" {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	ticker := time.NewTicker(time.Second)
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	ticker := time.NewTicker(headroomInterval)
 	defer ticker.Stop()
-	for current := normalGCPercent; ; {
+	for current := int64(0); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
 		}
-		metrics.Read(live)
-		if next := gcPercent(live[0].Value.Uint64()); next != current {
-			current = next
-			debug.SetGCPercent(next)
+		metrics.Read(inUse)
+		live := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
+		if limit := max(comfortableMemory, live*7/4); limit != current {
+			current = limit
+			debug.SetMemoryLimit(limit)
 		}
 	}
-}
-
-func gcPercent(liveBytes uint64) int {
-	return int(max(leastGCPercent, normalGCPercent*ampleHeadroom/max(liveBytes, ampleHeadroom)))
 }
