@@ -241,7 +241,7 @@ func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.O
 		return nil, cmp.Or(*l.fault.Load(), errNotConnected)
 	}
 	if l.embedded == nil {
-		outcomes, err := writer.Write(ctx, arrivals)
+		outcomes, err := writeInTime(ctx, writer.Write, arrivals)
 		if err == nil {
 			l.stored.Store(true)
 		}

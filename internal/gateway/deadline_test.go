@@ -1,0 +1,29 @@
+package gateway
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+func TestAWriteThatIgnoresItsDeadlineIsStillAnsweredInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		thaw := make(chan struct{})
+		defer close(thaw)
+		began := time.Now()
+
+		_, err := writeInTime(ctx, func(context.Context, []stream.Arrival) ([]stream.Outcome, error) {
+			<-thaw
+			return nil, nil
+		}, nil)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Equal(t, time.Second, time.Since(began))
+	})
+}
