@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/internal/doorsilltest"
 	"github.com/doorsill/doorsill/internal/load"
@@ -19,11 +17,7 @@ import (
 func benchArrival(ctx context.Context, s *session) error {
 	const perSecond, events = 500, 3000
 	return s.withGateway(benchConfig, func(g *doorsilltest.Gateway) error {
-		access, err := g.Access()
-		if err != nil {
-			return err
-		}
-		nc, err := nats.Connect(access.WorkerURL())
+		nc, err := g.Worker()
 		if err != nil {
 			return err
 		}

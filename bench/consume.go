@@ -45,11 +45,7 @@ func (s *session) withBacklog(ctx context.Context, events int64, f func(*backlog
 			return err
 		}
 		defer b.admin.Conn().Close()
-		access, err := g.Access()
-		if err != nil {
-			return err
-		}
-		nc, err := nats.Connect(access.WorkerURL())
+		nc, err := g.Worker()
 		if err != nil {
 			return err
 		}

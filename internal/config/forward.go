@@ -53,8 +53,7 @@ func (c *Config) validateForward(p *problems, name string) {
 			"a type does not begin with its source's name; write %q here, and %s under sources", rest, source)
 	}
 	for key, length := range map[string]int{".sources": len(f.Sources), ".types": len(f.Types), ".secrets": len(f.Secrets)} {
-		_, listed := p.origin.lines[field+key]
-		p.require(!listed || length > 0, field+key, "the list is empty; fill it in, or remove the key")
+		p.require(!p.origin.isSet(field+key) || length > 0, field+key, "the list is empty; fill it in, or remove the key")
 	}
 	p.secrets(field+".secrets", f.Secrets)
 	p.require(f.Timeout >= 0, field+".timeout", "write a duration such as 30s")

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/doorsill/doorsill/internal/broker"
@@ -104,6 +105,15 @@ func (g *Gateway) JetStream() (jetstream.JetStream, error) {
 		return nil, err
 	}
 	return connect(access.AdminURL())
+}
+
+// Worker connects to the embedded broker with a worker's limited permissions.
+func (g *Gateway) Worker() (*nats.Conn, error) {
+	access, err := g.Access()
+	if err != nil {
+		return nil, err
+	}
+	return nats.Connect(access.WorkerURL())
 }
 
 // ForgetMemory removes the batch that a killed gateway had staged in memory, as

@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -142,7 +141,7 @@ func (r *Recorder) flush(ctx context.Context, js jetstream.JetStream) error {
 			err := appendRefusal(ctx, js, b.samples[0], b.counts.aged(b.asOf, time.Now()))
 			if err == nil {
 				b.samples, b.counts = b.samples[1:], nil
-			} else if !lostRace(err) {
+			} else if !stream.LostRace(err) {
 				return err
 			}
 		}
@@ -192,10 +191,4 @@ func appendRefusal(ctx context.Context, js jetstream.JetStream, refusal Refusal,
 	}
 	_, err = js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(last.Sequence))
 	return err
-}
-
-// lostRace reports whether another ingester wrote to the subject first.
-func lostRace(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -107,7 +106,7 @@ func ParseClaim(value []byte) Claim {
 // the zero value, whose revision is the right one for creating it.
 func ReadClaim(ctx context.Context, bucket jetstream.Stream, key string) (StoredClaim, error) {
 	entry, err := bucket.GetLastMsgForSubject(ctx, BucketSubject(ClaimBucket, key))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	if IsNotFound(err) {
 		return StoredClaim{}, nil
 	}
 	if err != nil {

@@ -72,7 +72,7 @@ func (f *fingerprints) create(a *Arrival) (jetstream.PubAckFuture, error) {
 func (f *fingerprints) owner(ctx context.Context, a *Arrival, created jetstream.PubAckFuture) (string, error) {
 	for {
 		_, err := await(ctx, created)
-		if code := errorCode(err); code != jetstream.JSErrCodeStreamWrongLastSequence && code != jetstream.JSErrCodeStreamWrongLastSequenceConstant {
+		if !LostRace(err) {
 			return a.Event.ID, err
 		}
 		first, err := f.bucket.GetLastMsgForSubject(ctx, fingerprintSubject(a))

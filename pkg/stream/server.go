@@ -57,5 +57,12 @@ func checkServer(ctx context.Context, js jetstream.JetStream) error {
 	return err
 }
 
+// LostRace reports whether a write that expected a subject's last sequence was
+// refused because another came first.
+func LostRace(err error) bool {
+	code := errorCode(err)
+	return code == jetstream.JSErrCodeStreamWrongLastSequence || code == jetstream.JSErrCodeStreamWrongLastSequenceConstant
+}
+
 // IsNotFound reports whether err says that a stream has no such message.
 func IsNotFound(err error) bool { return errors.Is(err, jetstream.ErrMsgNotFound) }
