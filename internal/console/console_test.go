@@ -45,6 +45,8 @@ admin: {public_url: "https://Hooks.example"}
 sources:
   shop: {provider: generic, secrets: [{env: NOT_SET}]}
   odd: {provider: midtrans, secrets: [{env: NOT_SET}], scheme: {signature: {from: json.proof}, signed: "{json.amount}{secret}"}}
+  spelled: {secrets: [{env: NOT_SET}], scheme: {signature: {from: "{JSON.seal or Json.proof}"}, signed: "{json.amount}", variants: [{algorithm: hmac-sha1}]}}
+  renamed: {provider: stripe, secrets: [{env: NOT_SET}], scheme: {event_id: json.order}}
 `, s.DataDir), 0o600))
 	c, err := config.Load(path)
 	require.NoError(t, err)
@@ -166,11 +168,21 @@ func TestSendersTextIsTextOnEveryPage(t *testing.T) {
 
 func TestASchemesOwnSignatureFieldAndAnErrorsPasswordAreMasked(t *testing.T) {
 	s := newSite(t)
-	e := brokertest.Event("odd", "settlement", "1", `{"proof":"HUSH","amount":10071.00}`)
-	page := s.page(http.StatusOK, "/dead/"+s.Bury("billing", e, s.Publish(e), "dial postgres://app:HUSH@db: refused"), nil)
-	assert.Contains(t, page, "10071.00")
-	assert.Contains(t, page, "@db: refused")
-	assert.NotContains(t, page, "HUSH")
+	for _, source := range []string{"odd", "spelled"} {
+		e := brokertest.Event(source, "settlement", "1", `{"proof":"HUSH","amount":10071.00}`)
+		page := s.page(http.StatusOK, "/dead/"+s.Bury("billing", e, s.Publish(e), "dial postgres://app:HUSH@db: refused"), nil)
+		assert.Contains(t, page, "10071.00")
+		assert.Contains(t, page, "@db: refused")
+		assert.NotContains(t, page, "HUSH", source)
+	}
+}
+
+func TestAnEventIsShownWhateverItsSourceHasBecome(t *testing.T) {
+	s := newSite(t)
+	for _, source := range []string{"renamed", "removed"} {
+		seq := s.Publish(brokertest.Event(source, "invoice.paid", "1", `{"proof":"of purchase"}`))
+		assert.Contains(t, s.page(http.StatusOK, fmt.Sprint("/events/", seq), nil), "of purchase", source)
+	}
 }
 
 func TestPagingAndSearching(t *testing.T) {

@@ -6,11 +6,9 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/pkg/event"
-	"github.com/doorsill/doorsill/pkg/provider"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -82,25 +80,8 @@ func (c *console) heldEvent(r *http.Request) (page, error) {
 }
 
 func (c *console) eventPage(title, section string, view eventView) page {
-	view.Shown = c.maskerFor(view.Source).format(view.Body, view.ContentType)
+	view.Shown = maskerFor(c.Config().Sources[view.Source].Settings).format(view.Body, view.ContentType)
 	return page{template: "event", Title: title, Section: section, View: view}
-}
-
-// maskerFor also masks the fields that a source's own scheme reads its
-// signature from, whatever their names.
-func (c *console) maskerFor(source string) (m masker) {
-	scheme := c.Config().Sources[source].Scheme
-	if scheme == nil {
-		return m
-	}
-	for _, signing := range append([]provider.Signing{scheme.Signing}, scheme.Variants...) {
-		for place := range strings.FieldsSeq(signing.Signature.From) {
-			if strings.HasPrefix(place, "json.") || strings.HasPrefix(place, "form.") {
-				m.also = append(m.also, fold(place[strings.LastIndex(place, ".")+1:]))
-			}
-		}
-	}
-	return m
 }
 
 func parseSeq(text string) (uint64, error) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/doorsill/doorsill/pkg/provider"
 )
 
 const maskText = "••••••••"
@@ -14,6 +16,15 @@ const maskText = "••••••••"
 // shown on calls and pasted into tickets.
 type masker struct {
 	also []string // more names, folded
+}
+
+// maskerFor also masks the fields that hold a source's signature, whatever
+// their names.
+func maskerFor(source provider.Settings) (m masker) {
+	for _, name := range source.SignatureFields() {
+		m.also = append(m.also, fold(name))
+	}
+	return m
 }
 
 var (

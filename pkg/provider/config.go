@@ -48,6 +48,28 @@ func (s Settings) Validate() error {
 	return err
 }
 
+// SignatureFields returns the names of the body's fields that hold a signature,
+// for hiding them. It returns none for settings that are not valid.
+func (s Settings) SignatureFields() (names []string) {
+	e, err := compile(s)
+	if err != nil {
+		return nil
+	}
+	for _, v := range e.verifiers {
+		for _, r := range v.signature.refs {
+			switch r.place {
+			case inForm:
+				names = append(names, r.name)
+			case inJSON:
+				keys := splitPath(r.name)
+				names = append(names, keys[len(keys)-1])
+			default:
+			}
+		}
+	}
+	return names
+}
+
 // Config is everything that [New] needs.
 type Config struct {
 	Settings
