@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/doorsill/doorsill/internal/wait"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -74,7 +75,7 @@ func (w *worker) untilReady(ctx context.Context, step func(context.Context) erro
 			lastReason = err.Error()
 			w.log.Warn("waiting for the broker", "reason", lastReason)
 		}
-		pause(ctx, attachPause)
+		wait.For(ctx, attachPause)
 	}
 }
 
@@ -159,15 +160,5 @@ func (w *worker) explainFilter(before, after, handled stream.Filter) {
 	}
 	if unhandled := slices.DeleteFunc(slices.Clone(after), handled.Covers); len(unhandled) > 0 {
 		w.log.Warn("the consumer receives events that this worker may have no handler for; set Config.Narrow if no worker has", "patterns", unhandled)
-	}
-}
-
-// pause waits for d, and reports whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

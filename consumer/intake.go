@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 const (
@@ -64,7 +66,7 @@ func (in *intake) run(ctx context.Context) error {
 		if room == 0 {
 			return ctx.Err()
 		}
-		if err := in.pull(ctx, room); err != nil && pause(ctx, attachPause) {
+		if err := in.pull(ctx, room); err != nil && wait.For(ctx, attachPause) {
 			in.worker.log.Warn("checking the consumer after a failed request for events", "stream", in.durable.stream, "error", err)
 			err := in.worker.untilReady(ctx, func(ctx context.Context) error { return in.worker.ensure(ctx, in.durable, false) })
 			if err != nil {

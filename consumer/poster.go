@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 // poster publishes to a stream without waiting, and calls back with whether the
@@ -66,7 +68,7 @@ func (p *poster) answer(serial uint64, stored bool) {
 // times patience, until ctx ends.
 func (p *poster) run(ctx context.Context, patience time.Duration) {
 	defer func() { _ = p.sub.Unsubscribe() }() // fails only on a closed connection
-	for lastOld := uint64(0); pause(ctx, patience); {
+	for lastOld := uint64(0); wait.For(ctx, patience); {
 		var overdue []uint64
 		p.mu.Lock()
 		for serial := range p.waiting {

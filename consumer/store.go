@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/doorsill/doorsill/internal/wait"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -76,7 +77,7 @@ func (s *claimStore) persist(ctx context.Context, request func(context.Context) 
 			err = request(requestCtx)
 			cancel()
 		}
-		if err == nil || errors.As(err, new(permanentError)) || !pause(ctx, requestPause) {
+		if err == nil || errors.As(err, new(permanentError)) || !wait.For(ctx, requestPause) {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/doorsill/doorsill/ingester"
 	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -53,7 +54,7 @@ is not protected against. It changes nothing.`,
 }
 
 func (a *app) item(label, format string, args ...any) {
-	fmt.Fprintf(a.stdout, "  %-14s %s\n", label, terminal.Line(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(a.stdout, "  %-14s %s\n", label, printable.Line(fmt.Sprintf(format, args...)))
 }
 
 // checkBroker describes the broker, and returns the largest body that it takes.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 	"github.com/doorsill/doorsill/pkg/event"
 )
@@ -93,7 +94,7 @@ func (a *app) consumerCommand(verb, short string, act func(ctx context.Context, 
 			return a.withOps(func(o *ops.Ops) error {
 				done, err := act(cmd.Context(), o, args[0])
 				if err == nil {
-					_, err = fmt.Fprintln(a.stdout, terminal.Line(done))
+					_, err = fmt.Fprintln(a.stdout, printable.Line(done))
 				}
 				return err
 			})

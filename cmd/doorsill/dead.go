@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 )
 
@@ -237,7 +238,7 @@ func (a *app) previewDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter
 		return a.explainNoLetters(ctx, o, filter)
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(a.stdout, "This would %s %s of %s.\n", verb, english.Plural(counts[name], "dead letter", ""), terminal.Line(name))
+		fmt.Fprintf(a.stdout, "This would %s %s of %s.\n", verb, english.Plural(counts[name], "dead letter", ""), printable.Line(name))
 	}
 	return fmt.Errorf("nothing was changed; add --yes to %s them", verb)
 }

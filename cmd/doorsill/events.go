@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 	"github.com/doorsill/doorsill/pkg/event"
 )
@@ -112,7 +113,7 @@ func (a *app) printStories(e *event.Event, stories []ops.Story) error {
 		if story.State == ops.StateDead {
 			next = fmt.Sprintf("\nOnce the cause is gone: doorsill dead retry %d\n", e.Seq)
 		} else if story.State == ops.StateRetrying && next == "" {
-			next = fmt.Sprintf("\nTo skip the wait: doorsill consumers retry-now %s\n", terminal.Line(story.Consumer))
+			next = fmt.Sprintf("\nTo skip the wait: doorsill consumers retry-now %s\n", printable.Line(story.Consumer))
 		}
 		if err := table.Row(story.Consumer, state, strconv.Itoa(story.Attempts), when(story.At), when(story.NextTry), cmp.Or(story.Error, "-")); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 )
 
@@ -79,7 +80,7 @@ func formatSeq(seq uint64) string { return strconv.FormatUint(seq, 10) }
 // printBody writes a body's very bytes, except to a terminal.
 func (a *app) printBody(body []byte) error {
 	if terminal.Is(a.stdout) {
-		body = []byte(terminal.Block(string(body)) + "\n")
+		body = []byte(printable.Block(string(body)) + "\n")
 	}
 	_, err := a.stdout.Write(body)
 	return err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/ops"
-	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/internal/printable"
 )
 
 // errReported fails a command that has already said why.
@@ -34,7 +34,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(stderr, "doorsill:", terminal.Block(err.Error()))
+		fmt.Fprintln(stderr, "doorsill:", printable.Block(err.Error()))
 	}
 	return 1
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/ops"
-	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/internal/printable"
 )
 
 // refuseBlank fails if one of the named flags was given its default, which
@@ -39,7 +39,7 @@ func (a *app) checkNames(ctx context.Context, o *ops.Ops, names ops.Names) error
 }
 
 // note mentions a likely mistake without failing the command.
-func (a *app) note(mistake error) { fmt.Fprintln(a.stderr, "Note:", terminal.Block(mistake.Error())) }
+func (a *app) note(mistake error) { fmt.Fprintln(a.stderr, "Note:", printable.Block(mistake.Error())) }
 
 // duration is a flag that takes a length of time as the config does, but not
 // zero, which stands for the flag's absence.

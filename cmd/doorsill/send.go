@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/config"
-	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
@@ -134,7 +134,7 @@ func (a *app) post(request *http.Request, c *config.Config, local bool) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(a.stdout, terminal.Block(strings.TrimSpace(string(reply))))
+	fmt.Fprintln(a.stdout, printable.Block(strings.TrimSpace(string(reply))))
 	if response.StatusCode == http.StatusNotFound {
 		return errors.New("the gateway has no such source; a new one takes a second to load, and its log says if it was refused")
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 )
 
@@ -63,11 +64,11 @@ func printStatus(w io.Writer, status ops.Status) error {
 		if finding.Severity == ops.Problem {
 			problems++
 		}
-		fmt.Fprintf(out, "\n%-8s %s\n", strings.ToUpper(string(finding.Severity)), terminal.Line(finding.What))
+		fmt.Fprintf(out, "\n%-8s %s\n", strings.ToUpper(string(finding.Severity)), printable.Line(finding.What))
 		if finding.Evidence != "" {
-			fmt.Fprintf(out, "%8s %s\n", "last:", terminal.Line(finding.Evidence))
+			fmt.Fprintf(out, "%8s %s\n", "last:", printable.Line(finding.Evidence))
 		}
-		fmt.Fprintf(out, "%8s %s\n", "next:", terminal.Line(finding.Next))
+		fmt.Fprintf(out, "%8s %s\n", "next:", printable.Line(finding.Next))
 	}
 	switch {
 	case problems > 0:
@@ -119,6 +120,6 @@ func printStorage(w io.Writer, s ops.Storage) {
 	fmt.Fprintf(w, "\nStored: %s, %s, %s\nDisk:   %s%s\n",
 		ops.Count(s.Events, "event"), ops.Count(s.Dead, "dead letter"), ops.Count(s.Held, "held event"), humanize.IBytes(uint64(s.Bytes)), room)
 	if s.HeldBack != "" && !s.NearlyFull {
-		fmt.Fprintf(w, "        Events are kept past their retention because %s.\n", terminal.Line(s.HeldBack))
+		fmt.Fprintf(w, "        Events are kept past their retention because %s.\n", printable.Line(s.HeldBack))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
 )
 
@@ -89,7 +90,7 @@ func printLines[T, R any](a *app, options tailOptions, what string, items iter.S
 		case options.asJSON:
 			err = terminal.JSON(a.stdout, record(item))
 		default:
-			_, err = fmt.Fprintln(a.stdout, terminal.Line(line(item)))
+			_, err = fmt.Fprintln(a.stdout, printable.Line(line(item)))
 		}
 		if none = false; err != nil {
 			return err

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"context"
 	"net/http"
 	"os"
 	"slices"
@@ -120,14 +119,4 @@ func eventually(t *testing.T, what string, happened func() bool) {
 func awaitLog(t *testing.T, process *doorsilltest.Process, text string) {
 	t.Helper()
 	eventually(t, "the log says "+text, func() bool { return strings.Contains(process.Log(), text) })
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

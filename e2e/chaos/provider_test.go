@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/load"
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 const secret = "whsec_only_for_the_chaos_tests"
@@ -75,7 +76,7 @@ func startProvider(t *testing.T, perSecond int, lanes []lane) *provider {
 		defer close(p.done)
 		var events sync.WaitGroup
 		defer events.Wait()
-		for n := 0; pause(sending, time.Second/time.Duration(perSecond)); n++ {
+		for n := 0; wait.For(sending, time.Second/time.Duration(perSecond)); n++ {
 			events.Go(func() { p.deliver(retrying, "evt_"+rand.Text(), n%len(lanes)) })
 		}
 	}()
@@ -92,7 +93,7 @@ func (p *provider) deliver(ctx context.Context, id string, lane int) {
 		a.answered = time.Now()
 		p.attempts = append(p.attempts, a)
 		p.mu.Unlock()
-		if a.status == http.StatusOK || !pause(ctx, retryAfter) {
+		if a.status == http.StatusOK || !wait.For(ctx, retryAfter) {
 			return
 		}
 	}

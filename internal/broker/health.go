@@ -9,6 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/sys/unix"
+
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 const (
@@ -80,7 +82,7 @@ func (b *Embedded) setFault(fault error) {
 // publish until then, even once the cause is gone.
 func (b *Embedded) watch(ctx context.Context) {
 	defer close(b.watchDone)
-	for sleep(ctx, healthInterval) {
+	for wait.For(ctx, healthInterval) {
 		err := b.Healthy()
 		if err == nil {
 			b.StageInMemory() // a restart of the server, or a cleaner of /dev/shm, undoes it
@@ -89,22 +91,12 @@ func (b *Embedded) watch(ctx context.Context) {
 		}
 		b.setFault(err)
 		b.shutDown()
-		if !sleep(ctx, restartDelay) {
+		if !wait.For(ctx, restartDelay) {
 			return
 		}
 		b.options.Logger.Warn("restarting the embedded broker", "cause", err)
 		if err := b.startServer(); err != nil {
 			b.options.Logger.Error("the embedded broker did not restart; trying again", "error", err)
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

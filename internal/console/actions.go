@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/ops"
-	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/internal/printable"
 )
 
 // Enough for a few hundred thousand dead letters.
@@ -156,9 +156,9 @@ func confirmation(ctx context.Context, form url.Values, a action, t targets) (*p
 func (c *console) logAction(r *http.Request, t targets, n int, err error) {
 	logger := c.Logger.With("action", r.URL.Path, "remote", r.RemoteAddr, "count", n)
 	if len(t.items) > 0 {
-		logger = logger.With("items", terminal.Line(strings.Join(t.items, ",")))
+		logger = logger.With("items", printable.Line(strings.Join(t.items, ",")))
 	} else {
-		logger = logger.With("consumer", t.filter.Consumer, "source", t.filter.Source, "type", terminal.Line(t.filter.Type))
+		logger = logger.With("consumer", t.filter.Consumer, "source", t.filter.Source, "type", printable.Line(t.filter.Type))
 	}
 	if err != nil {
 		logger.Error("console action failed", "error", err)

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/internal/printable"
 )
 
 const (
@@ -51,7 +51,7 @@ func (m masker) format(data []byte, contentType string) body {
 		b.form(data)
 	default:
 		b.Format = "text"
-		b.add("", terminal.Block(strings.ReplaceAll(b.maskWithin(data), "\r\n", "\n")))
+		b.add("", printable.Block(strings.ReplaceAll(b.maskWithin(data), "\r\n", "\n")))
 	}
 	return b
 }
@@ -125,13 +125,13 @@ func (b *body) json(data []byte) {
 			if json.Unmarshal([]byte(key), &name) == nil && hiddenFrom == visible && b.masker.hides(name) {
 				hiddenFrom = depth
 			}
-			b.add("key", terminal.Line(key))
+			b.add("key", printable.Line(key))
 		case first == 't' || first == 'f' || first == 'n':
 			b.add("literal", string(token))
 		case hiddenFrom != visible:
 			b.addMask(`"` + maskText + `"`)
 		case first == '"':
-			b.add("string", terminal.Line(b.maskString(token)))
+			b.add("string", printable.Line(b.maskString(token)))
 		default:
 			b.add("number", b.clip(token))
 		}
@@ -178,7 +178,7 @@ func (b *body) form(data []byte) {
 		}
 		rawName, rawValue, _ := bytes.Cut(field, []byte("="))
 		name, value := unescape(b.clip(rawName)), []byte(unescape(string(rawValue)))
-		b.add("key", terminal.Line(name))
+		b.add("key", printable.Line(name))
 		b.add("", " = ")
 		switch {
 		case b.masker.hides(name):
@@ -186,7 +186,7 @@ func (b *body) form(data []byte) {
 		case json.Valid(value) && bytes.ContainsAny(value[:1], "{["):
 			b.json(value)
 		default:
-			b.add("string", terminal.Line(b.maskWithin(value)))
+			b.add("string", printable.Line(b.maskWithin(value)))
 		}
 		b.add("", "\n")
 	}

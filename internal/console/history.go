@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 const (
@@ -30,15 +31,9 @@ type minute struct {
 
 // Run takes samples until ctx ends. While the broker is away the charts have a gap.
 func (h *History) Run(ctx context.Context, o *ops.Ops) {
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
-	for {
+	for ctx.Err() == nil {
 		_ = h.sample(ctx, o)
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+		wait.For(ctx, sampleInterval)
 	}
 }
 

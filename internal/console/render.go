@@ -17,7 +17,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/doorsill/doorsill/internal/ops"
-	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/internal/printable"
 )
 
 //go:embed templates static
@@ -118,9 +118,9 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		// Escaping for HTML leaves controls and direction marks, which can
 		// disguise text just as well in a page as in a terminal.
-		"text":    terminal.Line,
-		"masked":  func(text string) string { return terminal.Line(masker{}.text(text)) },
-		"ticks":   func(text string) []string { return strings.Split(terminal.Line(text), "`") },
+		"text":    printable.Line,
+		"masked":  func(text string) string { return printable.Line(masker{}.text(text)) },
+		"ticks":   func(text string) []string { return strings.Split(printable.Line(text), "`") },
 		"odd":     func(i int) bool { return i%2 == 1 },
 		"count":   ops.Count,
 		"number":  func(n uint64) string { return humanize.Comma(int64(n)) },

@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/consumer/forward"
 	"github.com/doorsill/doorsill/internal/broker"
 	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/wait"
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
@@ -94,10 +95,8 @@ func (g *gateway) keepForwarding(ctx context.Context, nc *nats.Conn, settings co
 		if err := consumer.Run(ctx, nc, settings, mux); err != nil {
 			g.logger.Error("a forwarder stopped", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, forwardRestartWait) {
 			return
-		case <-time.After(forwardRestartWait):
 		}
 	}
 }

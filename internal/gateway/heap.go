@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 // Go lets the heap double between collections, and is slow to give back what a
@@ -23,14 +25,7 @@ func trimHeadroom(ctx context.Context) error {
 		return nil
 	}
 	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	ticker := time.NewTicker(headroomInterval)
-	defer ticker.Stop()
-	for current := int64(0); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
+	for current := int64(0); wait.For(ctx, headroomInterval); {
 		metrics.Read(inUse)
 		live := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
 		if limit := max(comfortableMemory, live*7/4); limit != current {
@@ -38,4 +33,5 @@ func trimHeadroom(ctx context.Context) error {
 			debug.SetMemoryLimit(limit)
 		}
 	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/console"
 	"github.com/doorsill/doorsill/internal/metrics"
 	"github.com/doorsill/doorsill/internal/ops"
+	"github.com/doorsill/doorsill/internal/wait"
 )
 
 // insight is what lets an operator see into the gateway. Nothing in it can stop
@@ -67,13 +68,8 @@ func (g *gateway) recallLastAccepted(ctx context.Context, o *ops.Ops) {
 		for source, arrival := range arrivals {
 			g.metrics.Accepted(source, arrival.At)
 		}
-		if err == nil {
+		if err == nil || !wait.For(ctx, retryWait) {
 			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retryWait):
 		}
 	}
 }

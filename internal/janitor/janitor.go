@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/doorsill/doorsill/internal/wait"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -34,15 +35,8 @@ type Janitor struct {
 // Run makes passes until ctx ends. It logs what it purges, and each new reason
 // why it cannot.
 func (j *Janitor) Run(ctx context.Context, logger *slog.Logger) {
-	ticker := time.NewTicker(passInterval)
-	defer ticker.Stop()
 	var lastProblem string
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for wait.For(ctx, passInterval) {
 		plan, err := j.Pass(ctx)
 		var problem string
 		switch {

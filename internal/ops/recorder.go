@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
+	"github.com/doorsill/doorsill/internal/wait"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -117,10 +118,7 @@ func (r *Recorder) Run(ctx context.Context, js jetstream.JetStream, logger *slog
 		if failing = err != nil; last {
 			return
 		}
-		select {
-		case <-time.After(recordInterval):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, recordInterval)
 	}
 }
 

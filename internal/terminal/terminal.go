@@ -25,12 +25,6 @@ func Is(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// Line returns text on one line, with what is not printable as Go escapes.
-func Line(text string) string { return printable.Line(text) }
-
-// Block is [Line], except that it keeps line feeds and tabs.
-func Block(text string) string { return printable.Block(text) }
-
 // Time is how tables show a moment: to the second, in UTC, as logs mostly are.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
@@ -76,7 +70,7 @@ func (t *Table) Row(cells ...string) error {
 	}
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
-		safe[i] = Line(cell)
+		safe[i] = printable.Line(cell)
 	}
 	fmt.Fprintln(t.writer, strings.Join(safe, "\t"))
 	if t.rows++; t.rows%rowsPerWrite == 0 {

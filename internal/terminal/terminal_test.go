@@ -14,10 +14,6 @@ import (
 )
 
 func TestEscapesShowAsText(t *testing.T) {
-	const hostile = "é\x1b[2J\r\n\t\u009b\u202e\xff"
-	assert.Equal(t, `é\x1b[2J\r\n\t\u009b\u202e\xff`, terminal.Line(hostile))
-	assert.Equal(t, `é\x1b[2J\r`+"\n\t"+`\u009b\u202e\xff`, terminal.Block(hostile))
-
 	var out strings.Builder
 	table := terminal.NewTable(&out, "ID", "TYPE")
 	require.NoError(t, table.Row("a\tb\nc", "paid"))
