@@ -83,12 +83,9 @@ func (w *worker) openStream(ctx context.Context, name string) (jetstream.Stream,
 	if !w.nc.IsConnected() {
 		return nil, errors.New("not connected; check that it runs, and that the URL is the one that `doorsill env` prints")
 	}
-	s, err := w.js.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, fmt.Errorf("stream %s does not exist yet; `doorsill serve` creates it", name)
-	}
+	s, err := stream.Open(ctx, w.js, name)
 	if err != nil {
-		return nil, fmt.Errorf("stream %s: %w", name, err)
+		return nil, err
 	}
 	if format := s.CachedInfo().Config.Metadata[stream.FormatKey]; format != stream.Format {
 		return nil, Permanent(fmt.Errorf("stream %s is in format %q and this library reads format %q; use the library of the Doorsill that made it", name, format, stream.Format))

@@ -199,7 +199,7 @@ func setScalar(target reflect.Value, text string) (err error) {
 	case *time.Duration:
 		*pointer, err = ParseDuration(text)
 	case *time.Time:
-		*pointer, err = parseTime(text)
+		*pointer, err = ParseTime(text)
 	case *slog.Level:
 		if pointer.UnmarshalText([]byte(text)) != nil {
 			return errors.New("write debug, info, warn or error")

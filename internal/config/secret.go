@@ -12,8 +12,6 @@ import (
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
-const maxSecrets = 5
-
 // Secret says where to find a secret: exactly one of Env, File and Value.
 type Secret struct {
 	Env     string    `yaml:"env"`
@@ -44,7 +42,7 @@ var (
 )
 
 func (p *problems) secrets(field string, secrets []Secret) {
-	p.require(len(secrets) <= maxSecrets, field, "there are %d secrets and the limit is %d; remove those that are retired", len(secrets), maxSecrets)
+	p.require(len(secrets) <= provider.MaxSecrets, field, "there are %d secrets and the limit is %d; remove those that are retired", len(secrets), provider.MaxSecrets)
 	for i, s := range secrets {
 		p.secret(fmt.Sprintf("%s[%d]", field, i), s)
 	}

@@ -122,7 +122,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"masked":  func(text string) string { return printable.Line(masker{}.text(text)) },
 		"ticks":   func(text string) []string { return strings.Split(printable.Line(text), "`") },
 		"odd":     func(i int) bool { return i%2 == 1 },
-		"count":   ops.Count,
+		"count":   ops.Count[uint64],
 		"number":  func(n uint64) string { return humanize.Comma(int64(n)) },
 		"bytes":   func(n int64) string { return humanize.IBytes(uint64(n)) },
 		"percent": func(share float64) string { return fmt.Sprintf("%.0f", 100*share) },

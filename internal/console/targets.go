@@ -12,7 +12,7 @@ func (c *console) counter(place ops.Place) func(context.Context, targets) (uint6
 		if len(t.items) > 0 {
 			return uint64(len(t.items)), nil
 		}
-		for _, err := range c.Ops.Search(ctx, t.filter, []ops.Place{place}, nil) {
+		for _, err := range c.Ops.List(ctx, place, t.filter) {
 			if err != nil {
 				return 0, err
 			}
@@ -51,7 +51,7 @@ func (c *console) onHeld(act func(context.Context, uint64) error) func(context.C
 				return one(ctx, seq)
 			})
 		}
-		for match, err := range c.Ops.Search(ctx, t.filter, []ops.Place{ops.InHeld}, nil) {
+		for match, err := range c.Ops.List(ctx, ops.InHeld, t.filter) {
 			if err != nil {
 				return done, err
 			}

@@ -27,17 +27,12 @@ func (p *planner) firstNeeded(ctx context.Context, consumer *jetstream.ConsumerI
 		why: fmt.Sprintf("consumer %s has not finished with its oldest events; start or repair its workers or, if another consumer handles the same events, `doorsill consumers remove` it", consumer.Name),
 	}
 	// The stream is asked, since a consumer's count of waiting events can lag.
-	settled := consumer.AckFloor.Stream
-	if consumer.NumAckPending == 0 {
-		settled = consumer.Delivered.Stream
+	first, err := stream.FirstOn(ctx, p.events, stream.UnsettledFrom(consumer), stream.FilterOf(consumer.Config)...)
+	if err != nil {
+		return bound{}, fmt.Errorf("find what consumer %s needs: %w", consumer.Name, err)
 	}
-	for _, filter := range stream.FilterOf(consumer.Config) {
-		next, err := p.events.GetMsg(ctx, settled+1, jetstream.WithGetMsgSubject(filter))
-		if err == nil {
-			needed.seq = min(needed.seq, next.Sequence)
-		} else if !stream.IsNotFound(err) {
-			return bound{}, fmt.Errorf("find what consumer %s needs: %w", consumer.Name, err)
-		}
+	if first != nil {
+		needed.seq = min(needed.seq, first.Sequence)
 	}
 	return needed, nil
 }

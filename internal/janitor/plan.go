@@ -55,9 +55,9 @@ func lower(a, b bound) bound {
 func (j *Janitor) plan(ctx context.Context) (jetstream.Stream, Plan, error) {
 	// The state is read before any consumer's, so that an event which arrives
 	// in between is beyond every bound.
-	events, err := j.JS.Stream(ctx, stream.Events)
+	events, err := stream.Open(ctx, j.JS, stream.Events)
 	if err != nil {
-		return nil, Plan{}, fmt.Errorf("open %s: %w", stream.Events, err)
+		return nil, Plan{}, err
 	}
 	p := &planner{Janitor: j, events: events, info: *events.CachedInfo()}
 	plan, err := p.plan(ctx)

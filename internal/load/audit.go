@@ -12,14 +12,14 @@ import (
 // Audit checks that the stream holds every acknowledged ID, and no ID twice.
 func Audit(ctx context.Context, js jetstream.JetStream, acknowledged []string) error {
 	stored := make(map[string]struct{}, len(acknowledged))
-	for e, err := range ops.New(js).Events(ctx, ops.EventFilter{}) {
+	for match, err := range ops.New(js).List(ctx, ops.InStream, ops.EventFilter{}) {
 		if err != nil {
 			return err
 		}
-		if _, twice := stored[e.ID]; twice {
-			return fmt.Errorf("event %s is stored twice", e.ID)
+		if _, twice := stored[match.Event.ID]; twice {
+			return fmt.Errorf("event %s is stored twice", match.Event.ID)
 		}
-		stored[e.ID] = struct{}{}
+		stored[match.Event.ID] = struct{}{}
 	}
 	var lost []string
 	for _, id := range acknowledged {

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -60,7 +59,7 @@ func (o *Ops) oldestUnfinished(ctx context.Context, durable *jetstream.ConsumerI
 	if err != nil {
 		return Unfinished{}, err
 	}
-	oldest, err := firstOn(ctx, records.redeliveries, 1, stream.RedeliveryPrefix+durable.Name+".*")
+	oldest, err := stream.FirstOn(ctx, records.redeliveries, 1, stream.RedeliveryPrefix+durable.Name+".*")
 	if err != nil {
 		return Unfinished{}, err
 	}
@@ -80,11 +79,11 @@ func (o *Ops) oldestUnfinished(ctx context.Context, durable *jetstream.ConsumerI
 		return Unfinished{}, nil // it caught up meanwhile
 	}
 	story, err := records.story(ctx, durable, e)
-	noLongerTaken := e.ID != "" && !stream.FilterOf(durable.Config).Covers(e.Subject())
+	noLongerTaken := e.ID != "" && !takes(durable, e)
 	return Unfinished{Seq: e.Seq, Since: oldest.Time, Story: story, NoLongerTaken: noLongerTaken}, err
 }
 
-func (o *Ops) firstUnacknowledged(ctx context.Context, claims jetstream.Stream, durable *jetstream.ConsumerInfo) (first *jetstream.RawStreamMsg, _ error) {
+func (o *Ops) firstUnacknowledged(ctx context.Context, claims jetstream.Stream, durable *jetstream.ConsumerInfo) (*jetstream.RawStreamMsg, error) {
 	if durable.NumPending == 0 && durable.NumAckPending == 0 {
 		return nil, nil
 	}
@@ -92,21 +91,13 @@ func (o *Ops) firstUnacknowledged(ctx context.Context, claims jetstream.Stream, 
 	if err != nil {
 		return nil, err
 	}
-	settled := durable.AckFloor.Stream
-	if durable.NumAckPending == 0 {
-		settled = durable.Delivered.Stream // which also knows where it began
-	}
-	for _, subject := range stream.FilterOf(durable.Config) {
-		message, err := firstOn(ctx, events, settled+1, subject)
-		if err != nil {
-			return nil, err
-		}
-		if message != nil && (first == nil || message.Sequence < first.Sequence) {
-			first = message
-		}
+	from := stream.UnsettledFrom(durable)
+	first, err := stream.FirstOn(ctx, events, from, stream.FilterOf(durable.Config)...)
+	if err != nil {
+		return nil, err
 	}
 	for _, subject := range stream.DroppedFilterOf(durable.Config) {
-		message, err := firstOn(ctx, events, settled+1, subject)
+		message, err := stream.FirstOn(ctx, events, from, subject)
 		if err != nil {
 			return nil, err
 		}
@@ -123,74 +114,4 @@ func (o *Ops) firstUnacknowledged(ctx context.Context, claims jetstream.Stream, 
 		}
 	}
 	return first, nil
-}
-
-// firstOn returns the first message on a subject from seq on, or nil.
-func firstOn(ctx context.Context, s jetstream.Stream, seq uint64, subject string) (*jetstream.RawStreamMsg, error) {
-	message, err := s.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(subject))
-	if err != nil && !stream.IsNotFound(err) {
-		return nil, fmt.Errorf("read %s: %w", subject, err)
-	}
-	return message, nil
-}
-
-// workRecords opens the streams in which workers record what they did.
-func (o *Ops) workRecords(ctx context.Context) (records workRecords, err error) {
-	if records.claims, err = o.stream(ctx, stream.BucketStream(stream.ClaimBucket)); err != nil {
-		return records, err
-	}
-	if records.dead, err = o.stream(ctx, stream.Dead); err != nil {
-		return records, err
-	}
-	records.redeliveries, err = o.stream(ctx, stream.Redeliveries)
-	return records, err
-}
-
-// Pulse is the little that a chart needs, which is cheap to read often.
-type Pulse struct {
-	// LastSeq is the number of events ever stored, by all ingesters.
-	LastSeq uint64
-	// Lag is that of the consumer that is furthest behind, redeliveries aside.
-	Lag uint64
-}
-
-// Pulse makes two requests, and has the broker read nothing from disk.
-func (o *Ops) Pulse(ctx context.Context) (Pulse, error) {
-	events, err := o.stream(ctx, stream.Events)
-	if err != nil {
-		return Pulse{}, err
-	}
-	pulse := Pulse{LastSeq: events.CachedInfo().State.LastSeq}
-	durables, err := o.durables(ctx)
-	for _, durable := range durables {
-		pulse.Lag = max(pulse.Lag, durable.NumPending+uint64(durable.NumAckPending))
-	}
-	return pulse, err
-}
-
-// StoriesOf returns for each of events the stories of the consumers that take
-// it. It shares the lookups that [Ops.Stories] would repeat.
-func (o *Ops) StoriesOf(ctx context.Context, events []*event.Event) ([][]Story, error) {
-	durables, err := o.durables(ctx)
-	if err != nil {
-		return nil, err
-	}
-	records, err := o.workRecords(ctx)
-	if err != nil {
-		return nil, err
-	}
-	stories := make([][]Story, len(events))
-	return stories, overlapped(len(events), func(i int) error {
-		for _, durable := range durables {
-			if !stream.FilterOf(durable.Config).Covers(events[i].Subject()) {
-				continue
-			}
-			story, err := records.story(ctx, durable, events[i])
-			if err != nil {
-				return err
-			}
-			stories[i] = append(stories[i], story)
-		}
-		return nil
-	})
 }

@@ -1,11 +1,9 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -80,98 +78,6 @@ func (o *Ops) describeConsumer(ctx context.Context, events *jetstream.ConsumerIn
 	}
 	c.Dead, err = o.countDead(ctx, c.Name)
 	return c, err
-}
-
-// PauseConsumer stops deliveries to a consumer until the given time or, if that
-// is zero, until [Ops.ResumeConsumer]. Running handlers finish, and no attempts
-// are used meanwhile.
-func (o *Ops) PauseConsumer(ctx context.Context, name string, until time.Time) error {
-	return o.onBothStreams(ctx, name, "pause", func(streamName string) error {
-		_, err := o.js.PauseConsumer(ctx, streamName, name, cmp.Or(until, endlessPause))
-		return err
-	})
-}
-
-// ResumeConsumer ends a pause.
-func (o *Ops) ResumeConsumer(ctx context.Context, name string) error {
-	return o.onBothStreams(ctx, name, "resume", func(streamName string) error {
-		_, err := o.js.ResumeConsumer(ctx, streamName, name)
-		return err
-	})
-}
-
-// RemoveConsumer deletes a durable consumer, which lets the janitor purge what
-// it has not handled. Its dead letters, redeliveries and claims stay: a worker
-// that is still running makes the consumer again, and must repeat nothing.
-func (o *Ops) RemoveConsumer(ctx context.Context, name string) error {
-	return o.onBothStreams(ctx, name, "remove", func(streamName string) error { return o.js.DeleteConsumer(ctx, streamName, name) })
-}
-
-// onBothStreams leaves the events for last, so that a failure can be repeated.
-func (o *Ops) onBothStreams(ctx context.Context, name, verb string, act func(streamName string) error) error {
-	if _, err := o.durable(ctx, name); err != nil {
-		return err
-	}
-	for _, streamName := range []string{stream.Redeliveries, stream.Events} {
-		// A worker in another language need not take redeliveries.
-		if err := act(streamName); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-			return fmt.Errorf("%s consumer %s: %w", verb, name, err)
-		}
-	}
-	return nil
-}
-
-// Workers write the claims, and must not choose where an operator publishes.
-var ackSubject = regexp.MustCompile(`^\$JS\.ACK(\.[\w-]+){7,12}$`)
-
-// RetryNow ends the backoff of a consumer's retrying events, and returns how
-// many there were.
-func (o *Ops) RetryNow(ctx context.Context, name string) (int, error) {
-	events, err := o.durable(ctx, name)
-	if err != nil {
-		return 0, err
-	}
-	if !keepsClaims(events) {
-		return 0, fmt.Errorf("consumer %s keeps no claims, so its retrying events cannot be told from its running ones; they come again when their delay ends", name)
-	}
-	since, err := o.unsettledSince(ctx, events)
-	if err != nil {
-		return 0, err
-	}
-	hurried := 0
-	which := selection{subjects: []string{stream.BucketSubject(stream.ClaimBucket, name+".*")}, since: since}
-	for entry, err := range o.scan(ctx, stream.BucketStream(stream.ClaimBucket), which) {
-		if err != nil {
-			return hurried, err
-		}
-		if claim := stream.ParseClaim(entry.Data); claim.State == stream.ClaimRetrying && ackSubject.MatchString(claim.AckSubject) {
-			if err := o.js.Conn().Publish(claim.AckSubject, []byte("-NAK")); err != nil {
-				return hurried, err
-			}
-			hurried++
-		}
-	}
-	return hurried, o.js.Conn().Flush()
-}
-
-// unsettledSince returns a time before which none of a consumer's claims is
-// still open, which spares reading a month of done markers.
-func (o *Ops) unsettledSince(ctx context.Context, durable *jetstream.ConsumerInfo) (time.Time, error) {
-	since := durable.TimeStamp
-	for name, from := range map[string]uint64{stream.Events: durable.AckFloor.Stream + 1, stream.Redeliveries: 1} {
-		s, err := o.stream(ctx, name)
-		if err != nil {
-			return since, err
-		}
-		oldest, err := s.GetMsg(ctx, from, jetstream.WithGetMsgSubject(">"))
-		if err != nil && !stream.IsNotFound(err) {
-			return since, fmt.Errorf("read %s: %w", name, err)
-		}
-		if err == nil && oldest.Time.Before(since) {
-			since = oldest.Time
-		}
-	}
-	return since.Add(-time.Hour), nil // in a cluster, other clocks stamp the claims
 }
 
 // durables returns the durable consumers of the stream of events, by name.

@@ -3,9 +3,9 @@ package ops
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"regexp"
 	"slices"
 	"time"
@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -45,15 +44,20 @@ type DeadFilter struct {
 
 var letterKey = regexp.MustCompile(`^[\w-]{1,64}\.[\w-]{1,64}$`)
 
-// subject returns the part of the filter that the broker can apply.
-func (f DeadFilter) subject() (string, error) {
-	switch {
-	case f.Consumer != "" && !stream.ValidConsumer(f.Consumer):
-		return "", fmt.Errorf("%q is not a consumer's name; `doorsill consumers list` shows them", f.Consumer)
-	case f.Key != "" && !letterKey.MatchString(f.Key):
-		return "", fmt.Errorf("dead letter %q %w", f.Key, ErrNotFound)
+func (f DeadFilter) validate() error {
+	if f.Key != "" && !letterKey.MatchString(f.Key) {
+		return fmt.Errorf("dead letter %q %w", f.Key, ErrNotFound)
 	}
-	return stream.DeadPrefix + cmp.Or(f.Key, cmp.Or(f.Consumer, "*")+".>"), nil
+	return f.names().Validate()
+}
+
+func (f DeadFilter) names() EventFilter {
+	return EventFilter{Consumer: f.Consumer, Source: f.Source, Type: f.Type}
+}
+
+// subject returns the part of a valid filter that the broker can apply.
+func (f DeadFilter) subject() string {
+	return stream.DeadPrefix + cmp.Or(f.Key, cmp.Or(f.Consumer, "*")+".>")
 }
 
 // takesWholeSubject reports whether the filter passes over none of the letters
@@ -65,18 +69,16 @@ func (f DeadFilter) takesWholeSubject() bool {
 // scanDead yields the letters that match, up to position last in their stream.
 func (o *Ops) scanDead(ctx context.Context, f DeadFilter, last uint64, headersOnly bool) iter.Seq2[*jetstream.RawStreamMsg, error] {
 	return func(yield func(*jetstream.RawStreamMsg, error) bool) {
-		subject, subjectErr := f.subject()
-		pattern, patternErr := consumer.Pattern(f.Source, f.Type)
-		if err := errors.Join(subjectErr, patternErr); err != nil {
+		if err := f.validate(); err != nil {
 			yield(nil, err)
 			return
 		}
-		seqs := slices.Sorted(slices.Values(f.Seqs))
+		pattern, seqs := f.names().pattern(), slices.Sorted(slices.Values(f.Seqs))
 		matches := func(letter DeadLetter) bool {
 			_, listed := slices.BinarySearch(seqs, letter.Event.Seq)
 			return (listed || len(seqs) == 0) && (f.Consumer == "" || f.Consumer == letter.Consumer) && stream.Covers(pattern, letter.Event.Route())
 		}
-		for message, err := range o.scan(ctx, stream.Dead, selection{subjects: []string{subject}, since: f.Since, headersOnly: headersOnly}) {
+		for message, err := range o.scan(ctx, stream.Dead, selection{subjects: []string{f.subject()}, since: f.Since, headersOnly: headersOnly}) {
 			if err == nil && message.Sequence > last {
 				return
 			}
@@ -100,7 +102,7 @@ func newDeadLetter(message *jetstream.RawStreamMsg) DeadLetter {
 // DeadLetters yields the letters that match, oldest first and without bodies.
 func (o *Ops) DeadLetters(ctx context.Context, filter DeadFilter) iter.Seq2[DeadLetter, error] {
 	return func(yield func(DeadLetter, error) bool) {
-		for message, err := range o.scanDead(ctx, filter, ^uint64(0), true) {
+		for message, err := range o.scanDead(ctx, filter, math.MaxUint64, true) {
 			var letter DeadLetter
 			if err == nil {
 				letter = newDeadLetter(message)
@@ -120,93 +122,12 @@ func (o *Ops) DeadLetter(ctx context.Context, key string) (DeadLetter, error) {
 	}
 	var message *jetstream.RawStreamMsg
 	if letterKey.MatchString(key) {
-		message, err = lastOn(ctx, dead, stream.DeadPrefix+key)
+		message, err = stream.LastOn(ctx, dead, stream.DeadPrefix+key)
 	}
 	if message == nil {
 		return DeadLetter{}, cmp.Or(err, fmt.Errorf("dead letter %q %w; it may have been retried or discarded", key, ErrNotFound))
 	}
 	return newDeadLetter(message), nil
-}
-
-// lastOn returns the last message on a subject, or nil if there is none.
-func lastOn(ctx context.Context, s jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {
-	message, err := s.GetLastMsgForSubject(ctx, subject)
-	if err != nil && !stream.IsNotFound(err) {
-		return nil, fmt.Errorf("read %s: %w", subject, err)
-	}
-	return message, nil
-}
-
-// RetryDead sends the letters that match to their consumers again, with fresh
-// attempts, and returns how many, also beside an error. A letter is deleted only
-// once its redelivery is on disk, so calling it again is safe.
-func (o *Ops) RetryDead(ctx context.Context, filter DeadFilter) (int, error) {
-	dead, err := o.stream(ctx, stream.Dead)
-	if err != nil {
-		return 0, err
-	}
-	redeliverer, err := o.newRedeliverer(ctx, dead.CachedInfo())
-	if err != nil {
-		return 0, err
-	}
-	defer redeliverer.close()
-
-	return o.removeDead(ctx, dead, filter, func(chunk []*jetstream.RawStreamMsg) error {
-		copies := make([]stream.Copy, len(chunk))
-		for i, message := range chunk {
-			copies[i] = parseLetter(message).Copy
-		}
-		return redeliverer.send(ctx, copies, false)
-	})
-}
-
-// DiscardDead deletes the letters that match for good, and returns how many.
-func (o *Ops) DiscardDead(ctx context.Context, filter DeadFilter) (int, error) {
-	dead, err := o.stream(ctx, stream.Dead)
-	if err != nil {
-		return 0, err
-	}
-	return o.removeDead(ctx, dead, filter, nil)
-}
-
-// removeDead deletes the letters that match, each after save, if any, has had
-// it. It stops at the last letter that dead had when it was opened: a later one
-// may be the second death of an event that was saved a moment ago.
-func (o *Ops) removeDead(ctx context.Context, dead jetstream.Stream, filter DeadFilter, save func([]*jetstream.RawStreamMsg) error) (removed int, err error) {
-	var through uint64
-	letters := o.scanDead(ctx, filter, dead.CachedInfo().State.LastSeq, save == nil)
-	err = inChunks(letters, chunkMessages, func(chunk []*jetstream.RawStreamMsg) error {
-		if save != nil {
-			if err := save(chunk); err != nil {
-				return err
-			}
-		}
-		removed += len(chunk)
-		if filter.takesWholeSubject() {
-			through = chunk[len(chunk)-1].Sequence
-			return nil
-		}
-		return overlapped(len(chunk), func(i int) error { return deleteLetter(ctx, dead, chunk[i].Sequence) })
-	})
-	if through > 0 {
-		// One purge costs one sync, where deleting costs one for each letter.
-		subject, _ := filter.subject() // the scan has checked it
-		purge := dead.Purge(context.WithoutCancel(ctx), jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
-		err = errors.Join(err, purge)
-	}
-	return removed, err
-}
-
-func deleteLetter(ctx context.Context, dead jetstream.Stream, position uint64) error {
-	err := dead.DeleteMsg(ctx, position)
-	if err == nil {
-		return nil
-	}
-	// A second death may have replaced it. The client does not tell that apart.
-	if _, readErr := dead.GetMsg(ctx, position); stream.IsNotFound(readErr) {
-		return nil
-	}
-	return fmt.Errorf("delete a dead letter: %w", err)
 }
 
 // countDead has the broker count, which listing the subjects would not.

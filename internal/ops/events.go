@@ -3,25 +3,12 @@ package ops
 import (
 	"context"
 	"fmt"
-	"iter"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
-
-// Events yields the stored events that match, oldest first. They have bodies
-// only if the filter needed them.
-func (o *Ops) Events(ctx context.Context, filter EventFilter) iter.Seq2[*event.Event, error] {
-	return func(yield func(*event.Event, error) bool) {
-		for match, err := range o.matches(ctx, InStream, filter, nil) {
-			if !yield(match.Event, err) {
-				return
-			}
-		}
-	}
-}
 
 // Event returns the event with the given sequence.
 func (o *Ops) Event(ctx context.Context, seq uint64) (*event.Event, error) {

@@ -139,7 +139,7 @@ func diagnoseConsumer(c ConsumerStatus, now time.Time) (Finding, bool) {
 		f.Evidence, f.Next = story.Error, fmt.Sprintf("It becomes a dead letter when its wait ends. `doorsill consumers retry-now %s` skips the wait.", c.Name)
 		f.Severity = problemAfter(workerStalled, age)
 	case story.State == StateRetrying && story.Error != "":
-		f.What = fmt.Sprintf("Consumer %s is failing: %s. Event %d has had %s.", c.Name, backlog, c.Oldest.Seq, Count(uint64(story.Attempts), "attempt"))
+		f.What = fmt.Sprintf("Consumer %s is failing: %s. Event %d has had %s.", c.Name, backlog, c.Oldest.Seq, Count(story.Attempts, "attempt"))
 		f.Evidence, f.Next = story.Error, fmt.Sprintf("Mend the handler or what it calls. `doorsill consumers retry-now %s` then skips the wait.", c.Name)
 		f.Severity = problemAfter(workerStalled, age)
 	case story.State == StateRunning && age > workerAbsent && (quiet > workerAbsent || age > workerStalled && c.Waiting == 0):
@@ -166,40 +166,4 @@ func problemAfter(patience, age time.Duration) Severity {
 		return Problem
 	}
 	return Note
-}
-
-// Count writes a number with its noun: "1 event", "12,000 events".
-func Count(n uint64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
-
-// Span writes a length of time in its two largest units: "7m", "3h 20m".
-func Span(d time.Duration) string {
-	units := []struct {
-		size time.Duration
-		name string
-	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}, {time.Second, "s"}}
-	d = d.Abs()
-	for i, unit := range units[:len(units)-1] {
-		if d < unit.size {
-			continue
-		}
-		text := fmt.Sprintf("%d%s", d/unit.size, unit.name)
-		if rest := d % unit.size / units[i+1].size; rest > 0 {
-			text += fmt.Sprintf(" %d%s", rest, units[i+1].name)
-		}
-		return text
-	}
-	return fmt.Sprintf("%ds", d/time.Second)
-}
-
-// Ago writes how long before now something happened.
-func Ago(at, now time.Time) string {
-	if now.Sub(at) < time.Second {
-		return "just now"
-	}
-	return Span(now.Sub(at)) + " ago"
 }

@@ -3,37 +3,11 @@ package ops
 import (
 	"context"
 	"fmt"
-	"iter"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
-
-// HeldEvents yields the held events of a source, or of all if it is empty,
-// oldest first and without their bodies. Seq is a position in the held stream.
-func (o *Ops) HeldEvents(ctx context.Context, source string) iter.Seq2[*stream.HeldEvent, error] {
-	which := selection{headersOnly: true}
-	if source != "" {
-		which.subjects = []string{stream.HeldPrefix + source + ".>"}
-	}
-	return func(yield func(*stream.HeldEvent, error) bool) {
-		if source != "" && !event.ValidSource(source) {
-			yield(nil, fmt.Errorf("%q is not a source's name", source))
-			return
-		}
-		for message, err := range o.scan(ctx, stream.Held, which) {
-			var held *stream.HeldEvent
-			if err == nil {
-				held, err = parseHeld(message)
-			}
-			if !yield(held, err) || err != nil {
-				return
-			}
-		}
-	}
-}
 
 // HeldEvent returns one held event with its body.
 func (o *Ops) HeldEvent(ctx context.Context, seq uint64) (*stream.HeldEvent, error) {

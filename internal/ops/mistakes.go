@@ -92,7 +92,7 @@ func (o *Ops) hasEvent(ctx context.Context, source, eventType string) (bool, err
 	if err != nil {
 		return false, err
 	}
-	first, err := firstOn(ctx, events, 1, event.SubjectPrefix+pattern)
+	first, err := stream.FirstOn(ctx, events, 1, event.SubjectPrefix+pattern)
 	return first != nil, err
 }
 

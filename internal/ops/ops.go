@@ -6,9 +6,10 @@ package ops
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/stream"
 )
 
 // ErrNotFound is wrapped by errors about something that does not exist.
@@ -24,12 +25,5 @@ func New(js jetstream.JetStream) *Ops { return &Ops{js: js} }
 
 // stream opens a stream, with its current state in CachedInfo.
 func (o *Ops) stream(ctx context.Context, name string) (jetstream.Stream, error) {
-	s, err := o.js.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, fmt.Errorf("the broker has no stream %s; `doorsill serve` creates it", name)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", name, err)
-	}
-	return s, nil
+	return stream.Open(ctx, o.js, name)
 }

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -170,17 +171,16 @@ func (r *Recorder) putBack(left map[refusalKind]*backlog) {
 func appendRefusal(ctx context.Context, js jetstream.JetStream, refusal Refusal, more minutes) error {
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
-	s, err := js.Stream(ctx, stream.Refusals)
+	s, err := stream.Open(ctx, js, stream.Refusals)
 	if err != nil {
 		return err
 	}
 	subject := refusalSubject(refusal.Source, refusal.Reason)
-	last, err := s.GetLastMsgForSubject(ctx, subject)
-	if stream.IsNotFound(err) {
-		last = &jetstream.RawStreamMsg{}
-	} else if err != nil {
+	last, err := stream.LastOn(ctx, s, subject)
+	if err != nil {
 		return err
 	}
+	last = cmp.Or(last, &jetstream.RawStreamMsg{})
 	refusal.Detail = strings.ToValidUTF8(refusal.Detail[:min(len(refusal.Detail), maxDetailBytes)], "")
 	counts := parseRefusal(last, s.CachedInfo().TimeStamp).Minutes.plus(more)
 	data, err := json.Marshal(refusalRecord{Refusal: refusal, Minutes: counts, Delay: time.Since(refusal.At)})

@@ -8,7 +8,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
-	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -42,8 +41,8 @@ type Replayed struct {
 // Replay sends events to a consumer again. Beside an error, it returns how far
 // it got.
 func (o *Ops) Replay(ctx context.Context, replay Replay) (counts Replayed, err error) {
-	pattern, err := consumer.Pattern(replay.Source, replay.Type)
-	if err != nil {
+	events := EventFilter{Source: replay.Source, Type: replay.Type}
+	if err := events.Validate(); err != nil {
 		return counts, err
 	}
 	durable, err := o.durable(ctx, replay.Consumer)
@@ -68,7 +67,7 @@ func (o *Ops) Replay(ctx context.Context, replay Replay) (counts Replayed, err e
 		size = min(max(replay.Rate/10, 1), chunkMessages)
 		limiter = rate.NewLimiter(rate.Limit(replay.Rate), size)
 	}
-	err = inChunks(o.scanReplay(ctx, replay, pattern, stream.FilterOf(durable.Config)), size, func(chunk []*jetstream.RawStreamMsg) error {
+	err = inChunks(o.scanReplay(ctx, replay, events.pattern(), stream.FilterOf(durable.Config)), size, func(chunk []*jetstream.RawStreamMsg) error {
 		copies, done, err := copiesToSend(ctx, claims, replay, chunk)
 		if err == nil {
 			err = limiter.WaitN(ctx, len(copies))
@@ -84,7 +83,7 @@ func (o *Ops) Replay(ctx context.Context, replay Replay) (counts Replayed, err e
 	return counts, err
 }
 
-func (o *Ops) scanReplay(ctx context.Context, replay Replay, pattern string, takes stream.Filter) iter.Seq2[*jetstream.RawStreamMsg, error] {
+func (o *Ops) scanReplay(ctx context.Context, replay Replay, pattern string, filter stream.Filter) iter.Seq2[*jetstream.RawStreamMsg, error] {
 	which := selection{subjects: []string{event.SubjectPrefix + pattern}, fromSeq: replay.Seq, since: replay.Since, headersOnly: replay.DryRun}
 	isPast := func(m *jetstream.RawStreamMsg) bool {
 		return replay.Seq > 0 && m.Sequence > replay.Seq || !replay.Until.IsZero() && m.Time.After(replay.Until)
@@ -94,7 +93,7 @@ func (o *Ops) scanReplay(ctx context.Context, replay Replay, pattern string, tak
 			if err == nil && isPast(message) {
 				return
 			}
-			if (err != nil || takes.Covers(message.Subject)) && !yield(message, err) {
+			if (err != nil || filter.Covers(message.Subject)) && !yield(message, err) {
 				return
 			}
 		}

@@ -42,7 +42,8 @@ type Match struct {
 	Position uint64
 	// DeadFor names the consumers that gave up on the event.
 	DeadFor []string
-	// Letter is set for a dead letter, and Held for a held event.
+	// Letter is set for a dead letter, and Held for a held event. The event in
+	// Held has Position as its Seq.
 	Letter *DeadLetter
 	Held   *stream.HeldEvent
 }
@@ -56,7 +57,7 @@ func matchOf(message *jetstream.RawStreamMsg) Match {
 	case strings.HasPrefix(message.Subject, stream.HeldPrefix):
 		match.Place, match.Event.Seq = InHeld, 0
 		if match.Held, _ = parseHeld(message); match.Held == nil {
-			match.Held = &stream.HeldEvent{Event: match.Event}
+			match.Held = &stream.HeldEvent{Event: storedEvent(message)}
 		}
 	}
 	return match
@@ -106,7 +107,12 @@ func (o *Ops) Search(ctx context.Context, filter EventFilter, places []Place, pr
 	}
 }
 
-// matches yields one place's matches, oldest first, and ends after an error.
+// List yields one place's matches, oldest first, and ends after an error. They
+// have bodies only if the filter needed them.
+func (o *Ops) List(ctx context.Context, place Place, filter EventFilter) iter.Seq2[Match, error] {
+	return o.matches(ctx, place, filter, nil)
+}
+
 func (o *Ops) matches(ctx context.Context, place Place, filter EventFilter, progress Progress) iter.Seq2[Match, error] {
 	which, wanted := filter.selection(place), filter.matcher()
 	if progress != nil {

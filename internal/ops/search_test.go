@@ -186,10 +186,10 @@ func TestASearchGoesOnWhereItsReaderWasLost(t *testing.T) {
 	events, err := b.JS.Stream(t.Context(), stream.Events)
 	require.NoError(t, err)
 	var seq uint64
-	for e, err := range o.Events(t.Context(), ops.EventFilter{}) {
+	for match, err := range o.List(t.Context(), ops.InStream, ops.EventFilter{}) {
 		require.NoError(t, err)
 		seq++
-		require.Equal(t, seq, e.Seq)
+		require.Equal(t, seq, match.Event.Seq)
 		if seq == 1 {
 			require.NoError(t, events.DeleteConsumer(t.Context(), <-events.ConsumerNames(t.Context()).Name()))
 		}

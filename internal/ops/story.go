@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -47,6 +48,20 @@ type Story struct {
 // Stories returns the story of e for each consumer that takes it or once did,
 // by name. It makes three lookups a consumer, however many events are stored.
 func (o *Ops) Stories(ctx context.Context, e *event.Event) ([]Story, error) {
+	stories, err := o.stories(ctx, []*event.Event{e}, func(*jetstream.ConsumerInfo, *event.Event) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	return stories[0], nil
+}
+
+// StoriesOf is [Ops.Stories] for a list of events. To stay quick, it asks only
+// about the consumers that take an event now.
+func (o *Ops) StoriesOf(ctx context.Context, events []*event.Event) ([][]Story, error) {
+	return o.stories(ctx, events, takes)
+}
+
+func (o *Ops) stories(ctx context.Context, events []*event.Event, ask func(*jetstream.ConsumerInfo, *event.Event) bool) ([][]Story, error) {
 	durables, err := o.durables(ctx)
 	if err != nil {
 		return nil, err
@@ -55,35 +70,49 @@ func (o *Ops) Stories(ctx context.Context, e *event.Event) ([]Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := make([]Story, len(durables))
-	err = overlapped(len(durables), func(i int) (err error) {
-		all[i], err = records.story(ctx, durables[i], e)
+	n := len(durables)
+	grid := make([]Story, len(events)*n) // a row for each event
+	err = overlapped(len(grid), func(i int) (err error) {
+		if e, durable := events[i/n], durables[i%n]; ask(durable, e) {
+			grid[i], err = records.story(ctx, durable, e)
+		}
 		return err
 	})
-	if err != nil {
-		return nil, err
+	stories := make([][]Story, len(events))
+	for i := range stories {
+		stories[i] = slices.DeleteFunc(grid[i*n:(i+1)*n], func(s Story) bool { return s.State == "" })
 	}
-	var stories []Story
-	for _, story := range all {
-		if story.State != "" {
-			stories = append(stories, story)
-		}
-	}
-	return stories, nil
+	return stories, err
+}
+
+// takes reports whether e is within a consumer's present filter.
+func takes(durable *jetstream.ConsumerInfo, e *event.Event) bool {
+	return stream.FilterOf(durable.Config).Covers(e.Subject())
 }
 
 // workRecords are the streams in which workers record what they did.
 type workRecords struct{ claims, dead, redeliveries jetstream.Stream }
 
+func (o *Ops) workRecords(ctx context.Context) (records workRecords, err error) {
+	if records.claims, err = o.stream(ctx, stream.BucketStream(stream.ClaimBucket)); err != nil {
+		return records, err
+	}
+	if records.dead, err = o.stream(ctx, stream.Dead); err != nil {
+		return records, err
+	}
+	records.redeliveries, err = o.stream(ctx, stream.Redeliveries)
+	return records, err
+}
+
 // story has no state if the consumer has nothing to do with e. It reads in the
 // order in which a retried letter moves, so that one on its way is not missed.
 func (r workRecords) story(ctx context.Context, durable *jetstream.ConsumerInfo, e *event.Event) (Story, error) {
 	key := claimKey(durable.Name, e)
-	letter, err := lastOn(ctx, r.dead, stream.DeadPrefix+key)
+	letter, err := stream.LastOn(ctx, r.dead, stream.DeadPrefix+key)
 	if err != nil {
 		return Story{}, err
 	}
-	redelivery, err := lastOn(ctx, r.redeliveries, stream.RedeliveryPrefix+key)
+	redelivery, err := stream.LastOn(ctx, r.redeliveries, stream.RedeliveryPrefix+key)
 	if err != nil {
 		return Story{}, err
 	}
@@ -123,7 +152,7 @@ func (r workRecords) story(ctx context.Context, durable *jetstream.ConsumerInfo,
 // stateByPosition is what the broker alone can tell.
 func stateByPosition(durable *jetstream.ConsumerInfo, e *event.Event) State {
 	switch {
-	case !stream.FilterOf(durable.Config).Covers(e.Subject()):
+	case !takes(durable, e):
 		return ""
 	case e.Seq > durable.Delivered.Stream:
 		return StateWaiting

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -105,12 +104,9 @@ func ParseClaim(value []byte) Claim {
 // ReadClaim asks the stream behind [ClaimBucket] for a claim. A missing one is
 // the zero value, whose revision is the right one for creating it.
 func ReadClaim(ctx context.Context, bucket jetstream.Stream, key string) (StoredClaim, error) {
-	entry, err := bucket.GetLastMsgForSubject(ctx, BucketSubject(ClaimBucket, key))
-	if IsNotFound(err) {
-		return StoredClaim{}, nil
-	}
-	if err != nil {
-		return StoredClaim{}, fmt.Errorf("read a claim: %w", err)
+	entry, err := LastOn(ctx, bucket, BucketSubject(ClaimBucket, key))
+	if entry == nil {
+		return StoredClaim{}, err
 	}
 	return StoredClaim{Claim: ParseClaim(entry.Data), Revision: entry.Sequence, At: entry.Time}, nil
 }

@@ -75,12 +75,12 @@ func (f *fingerprints) owner(ctx context.Context, a *Arrival, created jetstream.
 		if !LostRace(err) {
 			return a.Event.ID, err
 		}
-		first, err := f.bucket.GetLastMsgForSubject(ctx, fingerprintSubject(a))
-		if err == nil {
-			return string(first.Data), nil
-		}
-		if !IsNotFound(err) {
+		first, err := LastOn(ctx, f.bucket, fingerprintSubject(a))
+		if err != nil {
 			return "", err
+		}
+		if first != nil {
+			return string(first.Data), nil
 		}
 		// The other entry is not yet committed, or has just expired.
 		time.Sleep(inProcessPause)

@@ -52,9 +52,9 @@ func newPublisher(ctx context.Context, nc *nats.Conn, name string, batching Batc
 	if err != nil {
 		return nil, err
 	}
-	target, err := js.Stream(ctx, name)
+	target, err := Open(ctx, js, name)
 	if err != nil {
-		return nil, fmt.Errorf("stream %s: %w", name, err)
+		return nil, err
 	}
 	p := &Publisher{js: js, recent: newRecentSet(), large: make(chan struct{}, 1)}
 	if target.CachedInfo().Config.AllowAtomicPublish && ServerAtLeast(nc, RecommendedServer) {

@@ -63,6 +63,3 @@ func LostRace(err error) bool {
 	code := errorCode(err)
 	return code == jetstream.JSErrCodeStreamWrongLastSequence || code == jetstream.JSErrCodeStreamWrongLastSequenceConstant
 }
-
-// IsNotFound reports whether err says that a stream has no such message.
-func IsNotFound(err error) bool { return errors.Is(err, jetstream.ErrMsgNotFound) }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -55,17 +56,11 @@ type Writer struct {
 
 // NewWriter returns a writer to the streams that [Ensure] has made.
 func NewWriter(ctx context.Context, js jetstream.JetStream, batching Batching) (*Writer, error) {
-	events, err := js.Stream(ctx, Events)
-	if err != nil {
-		return nil, fmt.Errorf("stream %s: %w", Events, err)
-	}
-	held, err := js.Stream(ctx, Held)
-	if err != nil {
-		return nil, fmt.Errorf("stream %s: %w", Held, err)
-	}
-	bucket, err := js.Stream(ctx, BucketStream(FingerprintBucket))
-	if err != nil {
-		return nil, fmt.Errorf("bucket %s: %w", FingerprintBucket, err)
+	events, eventsErr := Open(ctx, js, Events)
+	held, heldErr := Open(ctx, js, Held)
+	bucket, bucketErr := Open(ctx, js, BucketStream(FingerprintBucket))
+	if err := cmp.Or(eventsErr, heldErr, bucketErr); err != nil {
+		return nil, err
 	}
 	publisher, err := newPublisher(ctx, js.Conn(), Events, batching)
 	if err != nil {
