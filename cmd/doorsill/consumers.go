@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
@@ -54,7 +53,7 @@ func (a *app) consumersCommand() *cobra.Command {
 		}),
 		a.consumerCommand("retry-now", "Run a consumer's retrying events now, without their backoff", func(ctx context.Context, o *ops.Ops, name string) (string, error) {
 			n, err := o.RetryNow(ctx, name)
-			return fmt.Sprintf("Ended the wait of %s.", english.Plural(n, "event", "")), err
+			return fmt.Sprintf("Ended the wait of %s.", ops.Count(n, "event")), err
 		}),
 		a.consumersRemoveCommand(),
 	)

@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
 	"strconv"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
-	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/pkg/event"
 )
 
 type deadRecord struct {
@@ -40,6 +38,16 @@ var deadListing = listing[ops.DeadLetter, deadRecord]{
 	empty:  noDeadLetters,
 }
 
+var deadDetail = detail[ops.DeadLetter, deadRecord]{
+	event:  func(d ops.DeadLetter) *event.Event { return d.Event },
+	record: newDeadRecord,
+	words: func(w io.Writer, d ops.DeadLetter) error {
+		return terminal.Fields(w, append(eventFields(d.Event), [][2]string{
+			{"Consumer", d.Consumer}, {"Died", terminal.Time(d.DiedAt)}, {"Attempts", strconv.Itoa(d.Attempts)}, {"Error", d.Error},
+		}...)...)
+	},
+}
+
 func (a *app) deadCommand() *cobra.Command {
 	cmd := group("dead", "Review, retry and discard events that a consumer gave up on",
 		a.deadListCommand(),
@@ -59,26 +67,14 @@ retry or discard it. SEQ is the event's, as in "doorsill events show".`
 	return cmd
 }
 
-// deadFlags adds the flags that select dead letters, and returns a function that
-// gives their filter once they are parsed.
-func deadFlags(cmd *cobra.Command) func(seqs []string) (ops.DeadFilter, error) {
-	var filter ops.DeadFilter
-	cmd.Flags().StringVar(&filter.Consumer, "consumer", "", "only those of this `consumer`")
+// deadFlags adds the flags that select dead letters, and returns the filter that
+// they set.
+func deadFlags(cmd *cobra.Command) *ops.DeadFilter {
+	filter := &ops.DeadFilter{}
+	cmd.Flags().Var((*selector)(&filter.Consumer), "consumer", "only those of this `consumer`")
 	sourceAndTypeFlags(cmd, &filter.Source, &filter.Type)
 	cmd.Flags().Var((*moment)(&filter.Since), "since", "only those that died since then: 2h, 7d or 2026-01-31T09:00:00Z")
-	return func(seqs []string) (ops.DeadFilter, error) {
-		if err := refuseBlank(cmd, "consumer", "source", "type"); err != nil {
-			return filter, err
-		}
-		for _, text := range seqs {
-			seq, err := parseSeq(text)
-			if err != nil {
-				return filter, err
-			}
-			filter.Seqs = append(filter.Seqs, seq)
-		}
-		return filter, nil
-	}
+	return filter
 }
 
 func (a *app) deadListCommand() *cobra.Command {
@@ -88,14 +84,13 @@ func (a *app) deadListCommand() *cobra.Command {
 		Short:   "List dead letters, oldest first",
 		Example: "  doorsill dead list --consumer billing --since 2h",
 	}
-	parseFilter := deadFlags(cmd)
+	filter := deadFlags(cmd)
 	jsonFlag(cmd, &asJSON)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		filter, err := parseFilter(args)
-		if err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if filter.Seqs, err = parseSeqs(args); err != nil {
 			return err
 		}
-		return a.withOps(func(o *ops.Ops) error { return a.listDead(cmd.Context(), o, filter, asJSON) })
+		return a.withOps(func(o *ops.Ops) error { return a.listDead(cmd.Context(), o, *filter, asJSON) })
 	}
 	return cmd
 }
@@ -121,36 +116,16 @@ func (a *app) listDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter, a
 }
 
 func (a *app) deadShowCommand() *cobra.Command {
-	var onlyBody, asJSON bool
 	cmd := &cobra.Command{
 		Use:     "show SEQ",
 		Short:   "Show one dead letter, even if its event has been purged",
 		Example: "  doorsill dead show 42 --consumer billing --body",
-		Args:    oneArg,
 	}
-	parseFilter := deadFlags(cmd)
-	bodyOrJSONFlags(cmd, &onlyBody, &asJSON)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		filter, err := parseFilter(args)
-		if err != nil {
-			return err
-		}
-		return a.withOps(func(o *ops.Ops) error {
-			letter, err := a.onlyDeadLetter(cmd.Context(), o, filter)
-			switch {
-			case err != nil:
-				return err
-			case onlyBody:
-				return a.printBody(letter.Event.Body)
-			case asJSON:
-				return terminal.JSON(a.stdout, newDeadRecord(letter))
-			}
-			return terminal.Fields(a.stdout, append(eventFields(letter.Event), [][2]string{
-				{"Consumer", letter.Consumer}, {"Died", terminal.Time(letter.DiedAt)}, {"Attempts", strconv.Itoa(letter.Attempts)}, {"Error", letter.Error},
-			}...)...)
-		})
-	}
-	return cmd
+	filter := deadFlags(cmd)
+	return deadDetail.attach(a, cmd, func(ctx context.Context, o *ops.Ops, seq uint64) (ops.DeadLetter, error) {
+		filter.Seqs = []uint64{seq}
+		return a.onlyDeadLetter(ctx, o, *filter)
+	})
 }
 
 func (a *app) onlyDeadLetter(ctx context.Context, o *ops.Ops, filter ops.DeadFilter) (only ops.DeadLetter, _ error) {
@@ -167,78 +142,4 @@ func (a *app) onlyDeadLetter(ctx context.Context, o *ops.Ops, filter ops.DeadFil
 		return only, a.explainNoLetters(ctx, o, filter)
 	}
 	return o.DeadLetter(ctx, only.Key)
-}
-
-type deadAction struct {
-	verb, past, short string
-	// destroys makes even a single letter need --yes.
-	destroys bool
-	act      func(*ops.Ops, context.Context, ops.DeadFilter) (int, error)
-}
-
-func (a *app) deadActionCommand(action deadAction) *cobra.Command {
-	var all, yes bool
-	cmd := &cobra.Command{
-		Use:     action.verb + " {SEQ... | --consumer NAME | --all}",
-		Short:   action.short,
-		Example: fmt.Sprintf("  doorsill dead %s 42\n  doorsill dead %[1]s --consumer billing --type invoice.paid --yes", action.verb),
-	}
-	parseFilter := deadFlags(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "every dead letter")
-	cmd.Flags().BoolVar(&yes, "yes", false, "do it, in place of saying what would be affected")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		filter, err := parseFilter(args)
-		if err != nil {
-			return err
-		}
-		if !all && len(args) == 0 && filter.Consumer+filter.Source+filter.Type == "" && filter.Since.IsZero() {
-			return errors.New("give sequence numbers from `doorsill dead list`, a filter such as --consumer, or --all")
-		}
-		return a.withOps(func(o *ops.Ops) error {
-			if !yes && (action.destroys || len(args) == 0) {
-				return a.previewDead(cmd.Context(), o, filter, action.verb)
-			}
-			return a.actOnDead(cmd.Context(), o, filter, action)
-		})
-	}
-	return cmd
-}
-
-// actOnDead acts on the letters that exist before it fails for those that do not,
-// so that an interrupted command can be run again.
-func (a *app) actOnDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter, action deadAction) error {
-	missing, err := seqsWithoutLetter(ctx, o, filter)
-	if err != nil {
-		return err
-	}
-	n, err := action.act(o, ctx, filter)
-	if n == 0 && err == nil {
-		if err := a.explainNoLetters(ctx, o, filter); err != nil {
-			return err
-		}
-	}
-	fmt.Fprintf(a.stdout, "%s %s.\n", action.past, english.Plural(n, "dead letter", ""))
-	if err != nil {
-		return err
-	}
-	return explainMissing(ctx, o, filter.Consumer, missing)
-}
-
-// previewDead counts the letters for each consumer, since there may be a great many.
-func (a *app) previewDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter, verb string) error {
-	counts := map[string]int{}
-	for letter, err := range o.DeadLetters(ctx, filter) {
-		if err != nil {
-			return err
-		}
-		counts[letter.Consumer]++
-	}
-	if len(counts) == 0 {
-		fmt.Fprintln(a.stderr, noDeadLetters)
-		return a.explainNoLetters(ctx, o, filter)
-	}
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(a.stdout, "This would %s %s of %s.\n", verb, english.Plural(counts[name], "dead letter", ""), printable.Line(name))
-	}
-	return fmt.Errorf("nothing was changed; add --yes to %s them", verb)
 }

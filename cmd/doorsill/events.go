@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -52,39 +54,32 @@ func (a *app) eventsCommand() *cobra.Command {
 }
 
 func (a *app) eventsShowCommand() *cobra.Command {
-	var onlyBody, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show SEQ",
 		Short: "Show one event, and what each consumer has done with it",
 		Example: `  doorsill events show 42
   doorsill events show 42 --body | jq .`,
-		Args: oneArg,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			seq, err := parseSeq(args[0])
-			if err != nil {
-				return err
-			}
-			return a.withOps(func(o *ops.Ops) error {
-				e, err := o.Event(cmd.Context(), seq)
-				if err != nil {
-					return err
-				}
-				if onlyBody {
-					return a.printBody(e.Body)
-				}
-				stories, err := o.Stories(cmd.Context(), e)
-				switch {
-				case err != nil:
-					return err
-				case asJSON:
-					return terminal.JSON(a.stdout, storyRecord{newEventRecord(e), append([]ops.Story{}, stories...)})
-				}
-				return errors.Join(terminal.Fields(a.stdout, eventFields(e)...), a.printStories(e, stories))
-			})
-		},
 	}
-	bodyOrJSONFlags(cmd, &onlyBody, &asJSON)
-	return cmd
+	return eventDetail.attach(a, cmd, func(ctx context.Context, o *ops.Ops, seq uint64) (found toldEvent, err error) {
+		if found.Event, err = o.Event(ctx, seq); err == nil && cmd.Flag("body").Value.String() != "true" {
+			found.stories, err = o.Stories(ctx, found.Event)
+		}
+		return found, err
+	})
+}
+
+// toldEvent is an event with what each consumer has done with it.
+type toldEvent struct {
+	*event.Event
+	stories []ops.Story
+}
+
+var eventDetail = detail[toldEvent, storyRecord]{
+	event:  func(e toldEvent) *event.Event { return e.Event },
+	record: func(e toldEvent) storyRecord { return storyRecord{newEventRecord(e.Event), e.stories} },
+	words: func(w io.Writer, e toldEvent) error {
+		return errors.Join(terminal.Fields(w, eventFields(e.Event)...), printStories(w, e.Event, e.stories))
+	},
 }
 
 type storyRecord struct {
@@ -92,9 +87,9 @@ type storyRecord struct {
 	Consumers []ops.Story `json:"consumers"`
 }
 
-func (a *app) printStories(e *event.Event, stories []ops.Story) error {
-	if fmt.Fprintln(a.stdout); len(stories) == 0 {
-		_, err := fmt.Fprintln(a.stdout, "No consumer takes this event.")
+func printStories(w io.Writer, e *event.Event, stories []ops.Story) error {
+	if fmt.Fprintln(w); len(stories) == 0 {
+		_, err := fmt.Fprintln(w, "No consumer takes this event.")
 		return err
 	}
 	when := func(t time.Time) string {
@@ -103,7 +98,7 @@ func (a *app) printStories(e *event.Event, stories []ops.Story) error {
 		}
 		return terminal.Time(t)
 	}
-	table := terminal.NewTable(a.stdout, "CONSUMER", "STATE", "ATTEMPTS", "SINCE", "NEXT TRY", "LAST ERROR")
+	table := terminal.NewTable(w, "CONSUMER", "STATE", "ATTEMPTS", "SINCE", "NEXT TRY", "LAST ERROR")
 	var next string
 	for _, story := range stories {
 		state := string(story.State)
@@ -120,7 +115,7 @@ func (a *app) printStories(e *event.Event, stories []ops.Story) error {
 		}
 	}
 	err := table.Flush()
-	fmt.Fprint(a.stdout, next)
+	fmt.Fprint(w, next)
 	return err
 }
 

@@ -2,13 +2,15 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
+	"iter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
@@ -27,6 +29,14 @@ var heldListing = listing[*stream.HeldEvent, heldRecord]{
 	row:     func(h *stream.HeldEvent) []string { return append(eventListing.row(h.Event), h.Why()) },
 	record:  newHeldRecord,
 	empty:   "No events are held.",
+}
+
+var heldDetail = detail[*stream.HeldEvent, heldRecord]{
+	event:  func(h *stream.HeldEvent) *event.Event { return h.Event },
+	record: newHeldRecord,
+	words: func(w io.Writer, h *stream.HeldEvent) error {
+		return terminal.Fields(w, append(eventFields(h.Event), [2]string{"Held because", h.Why()})...)
+	},
 }
 
 func (a *app) heldCommand() *cobra.Command {
@@ -61,113 +71,32 @@ func (a *app) heldListCommand() *cobra.Command {
 			return a.withOps(func(o *ops.Ops) error {
 				held := heldListing
 				held.empty = a.orUnknownSource(source, held.empty)
-				return held.print(a, asJSON, o.HeldEvents(cmd.Context(), source))
+				return held.print(a, asJSON, heldEvents(cmd.Context(), o, source))
 			})
 		},
 	}
-	cmd.Flags().StringVar(&source, "source", "", "only those of this `source`")
+	cmd.Flags().Var((*selector)(&source), "source", "only those of this `source`")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
 func (a *app) heldShowCommand() *cobra.Command {
-	var onlyBody, asJSON bool
-	cmd := &cobra.Command{
+	return heldDetail.attach(a, &cobra.Command{
 		Use:     "show SEQ",
 		Short:   "Show one held event",
 		Example: "  doorsill held show 3 --body",
-		Args:    oneArg,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			seq, err := parseSeq(args[0])
-			if err != nil {
-				return err
-			}
-			return a.withOps(func(o *ops.Ops) error {
-				held, err := o.HeldEvent(cmd.Context(), seq)
-				switch {
-				case err != nil:
-					return err
-				case onlyBody:
-					return a.printBody(held.Event.Body)
-				case asJSON:
-					return terminal.JSON(a.stdout, newHeldRecord(held))
-				}
-				return terminal.Fields(a.stdout, append(eventFields(held.Event), [2]string{"Held because", held.Why()})...)
-			})
-		},
-	}
-	bodyOrJSONFlags(cmd, &onlyBody, &asJSON)
-	return cmd
+	}, func(ctx context.Context, o *ops.Ops, seq uint64) (*stream.HeldEvent, error) {
+		return o.HeldEvent(ctx, seq)
+	})
 }
 
-// heldAction acts on one held event and says what it did.
-type heldAction func(ctx context.Context, o *ops.Ops, seq uint64) (string, error)
-
-func (a *app) heldActionCommand(verb, short string, act heldAction) *cobra.Command {
-	var (
-		source   string
-		all, yes bool
-	)
-	cmd := &cobra.Command{
-		Use:     verb + " {SEQ... | --source NAME | --all}",
-		Short:   short,
-		Long:    short + ". Without --yes, it only lists them.",
-		Example: fmt.Sprintf("  doorsill held %s 3 --yes\n  doorsill held %[1]s --source github", verb),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if bulk := all || source != ""; bulk == (len(args) > 0) {
-				return errors.New("give sequence numbers from `doorsill held list`, or else --source or --all")
+// heldEvents yields the held events of a source, or of all, without their bodies.
+func heldEvents(ctx context.Context, o *ops.Ops, source string) iter.Seq2[*stream.HeldEvent, error] {
+	return func(yield func(*stream.HeldEvent, error) bool) {
+		for match, err := range o.List(ctx, ops.InHeld, ops.EventFilter{Source: source}) {
+			if !yield(match.Held, err) {
+				return
 			}
-			return a.withOps(func(o *ops.Ops) error {
-				chosen, err := chooseHeld(cmd.Context(), o, args, source)
-				if err != nil {
-					return err
-				}
-				if err := a.checkSourceName(source); err != nil && len(chosen) == 0 {
-					return err
-				}
-				if !yes || len(chosen) == 0 {
-					if err := heldListing.print(a, false, each(chosen)); err != nil || len(chosen) == 0 {
-						return err
-					}
-					return fmt.Errorf("nothing was changed; add --yes to %s the %d above", verb, len(chosen))
-				}
-				for _, held := range chosen {
-					done, err := act(cmd.Context(), o, held.Event.Seq)
-					if err != nil {
-						return err
-					}
-					fmt.Fprintf(a.stdout, "Held event %d: %s.\n", held.Event.Seq, done)
-				}
-				return nil
-			})
-		},
-	}
-	cmd.Flags().StringVar(&source, "source", "", "every held event of this `source`")
-	cmd.Flags().BoolVar(&all, "all", false, "every held event")
-	cmd.Flags().BoolVar(&yes, "yes", false, "do it")
-	return cmd
-}
-
-// chooseHeld returns the held events that args name or, without args, a source's.
-func chooseHeld(ctx context.Context, o *ops.Ops, args []string, source string) (chosen []*stream.HeldEvent, err error) {
-	if len(args) == 0 {
-		for held, err := range o.HeldEvents(ctx, source) {
-			if err != nil {
-				return nil, err
-			}
-			chosen = append(chosen, held)
 		}
 	}
-	for _, arg := range args {
-		seq, err := parseSeq(arg)
-		if err != nil {
-			return nil, err
-		}
-		held, err := o.HeldEvent(ctx, seq)
-		if err != nil {
-			return nil, err
-		}
-		chosen = append(chosen, held)
-	}
-	return chosen, nil
 }

@@ -2,15 +2,19 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/internal/printable"
 	"github.com/doorsill/doorsill/internal/terminal"
+	"github.com/doorsill/doorsill/pkg/event"
 )
 
 // listing says how a command prints records of type T: as a table, or with
@@ -61,21 +65,43 @@ func jsonFlag(cmd *cobra.Command, asJSON *bool) {
 	cmd.Flags().BoolVar(asJSON, "json", false, "print one JSON object a line")
 }
 
-func bodyOrJSONFlags(cmd *cobra.Command, onlyBody, asJSON *bool) {
-	cmd.Flags().BoolVar(onlyBody, "body", false, "print only the body, byte for byte unless to a terminal")
-	jsonFlag(cmd, asJSON)
-	cmd.MarkFlagsMutuallyExclusive("body", "json")
-}
-
-func parseSeq(text string) (uint64, error) {
-	seq, err := strconv.ParseUint(text, 10, 64)
-	if err != nil || seq == 0 {
-		return 0, fmt.Errorf("%q is not a sequence number; take one from the list's SEQ column", text)
-	}
-	return seq, nil
-}
-
 func formatSeq(seq uint64) string { return strconv.FormatUint(seq, 10) }
+
+// detail says how a `show` command prints one item of type T: in words, with
+// --json as an R, or with --body as its event's body.
+type detail[T, R any] struct {
+	event  func(T) *event.Event
+	record func(T) R
+	words  func(io.Writer, T) error
+}
+
+// attach makes cmd print the item that find gives for its one argument.
+func (d detail[T, R]) attach(a *app, cmd *cobra.Command, find func(ctx context.Context, o *ops.Ops, seq uint64) (T, error)) *cobra.Command {
+	var onlyBody, asJSON bool
+	cmd.Flags().BoolVar(&onlyBody, "body", false, "print only the body, byte for byte unless to a terminal")
+	jsonFlag(cmd, &asJSON)
+	cmd.MarkFlagsMutuallyExclusive("body", "json")
+	cmd.Args = oneArg
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		seq, err := parseSeq(args[0])
+		if err != nil {
+			return err
+		}
+		return a.withOps(func(o *ops.Ops) error {
+			switch item, err := find(cmd.Context(), o, seq); {
+			case err != nil:
+				return err
+			case onlyBody:
+				return a.printBody(d.event(item).Body)
+			case asJSON:
+				return terminal.JSON(a.stdout, d.record(item))
+			default:
+				return d.words(a.stdout, item)
+			}
+		})
+	}
+	return cmd
+}
 
 // printBody writes a body's very bytes, except to a terminal.
 func (a *app) printBody(body []byte) error {

@@ -113,11 +113,17 @@ func TestABlankSelectorIsNeverAll(t *testing.T) {
 	in := newIncident(t)
 	for _, command := range []string{"replay --consumer billing --force --yes", "dead retry --all --yes", "dead discard --all --yes", "dead list", "dead show 2"} {
 		for _, flag := range []string{"--consumer", "--source", "--type"} {
-			assert.Contains(t, in.command(1, command+" "+flag+"="), flag+` is ""`)
+			assert.Contains(t, in.command(1, command+" "+flag+"="), "unset shell variable", flag)
 		}
 		assert.Contains(t, in.command(1, command+" --since="), "such as 2h")
 	}
-	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --seq 0"), `--seq is "0"`)
+	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --seq 0"), "not a sequence number")
+	for _, command := range []string{
+		"events list --source=", "events list --type=", "events list --id=", "events list --contains=",
+		"tail --no-follow --source=", "held list --source=", "held discard --all --yes --source=",
+	} {
+		assert.Contains(t, in.command(1, command), "unset shell variable", command)
+	}
 	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --until 0"), "such as 2h")
 	assert.Contains(t, in.command(1, "dead retry 0"), "not a sequence number")
 	assert.Equal(t, "[2,3]", column(in.command(0, "dead list --json"), "seq"))

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/internal/terminal"
 )
@@ -30,9 +27,6 @@ again, except behind the SQL inbox, whose own markers still hold.`,
   doorsill replay --consumer app --since 2026-01-31T09:00:00Z --force --yes --rate 50`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseBlank(cmd, "consumer", "source", "type", "seq"); err != nil {
-				return err
-			}
 			if err := checkReplay(replay); err != nil {
 				return err
 			}
@@ -54,11 +48,11 @@ again, except behind the SQL inbox, whose own markers still hold.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&replay.Consumer, "consumer", "", "the `consumer` to send them to")
+	flags.Var((*selector)(&replay.Consumer), "consumer", "the `consumer` to send them to")
 	sourceAndTypeFlags(cmd, &replay.Source, &replay.Type)
 	flags.Var((*moment)(&replay.Since), "since", "only events stored since then: 2h, 7d or 2026-01-31T09:00:00Z")
 	flags.Var((*moment)(&replay.Until), "until", "only events stored until then")
-	flags.Uint64Var(&replay.Seq, "seq", 0, "only the event with this `sequence`")
+	flags.Var((*sequence)(&replay.Seq), "seq", "only the event with this `sequence`")
 	flags.BoolVar(&replay.Force, "force", false, "also those that are done; needs --yes")
 	flags.BoolVar(&replay.DryRun, "dry-run", false, "only count them")
 	flags.IntVar(&replay.Rate, "rate", 0, "send at most this `many` a second (default: no limit)")
@@ -103,32 +97,6 @@ func (a *app) printReplayed(replay ops.Replay, counts ops.Replayed, asJSON bool)
 	if replay.Force {
 		done = "including %d already done"
 	}
-	_, err := fmt.Fprintf(a.stdout, "%s %s to %s, "+done+".\n", verb, english.Plural(counts.Sent, "event", ""), replay.Consumer, counts.Done)
+	_, err := fmt.Fprintf(a.stdout, "%s %s to %s, "+done+".\n", verb, ops.Count(counts.Sent, "event"), replay.Consumer, counts.Done)
 	return err
 }
-
-func sourceAndTypeFlags(cmd *cobra.Command, source, eventType *string) {
-	cmd.Flags().StringVar(source, "source", "", "only events of this `source`")
-	cmd.Flags().StringVar(eventType, "type", "", "only events of this `type`, such as invoice.paid or 'invoice.>'")
-}
-
-// moment is a flag that takes a time, a date in UTC, or how long ago.
-type moment time.Time
-
-func (m *moment) Set(text string) error {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil && !at.IsZero() {
-			*m = moment(at)
-			return nil
-		}
-	}
-	ago, err := config.ParseDuration(text)
-	if err != nil || ago == 0 {
-		return errors.New("write how long ago, such as 2h or 7d, or a time, such as 2026-01-31T09:00:00Z")
-	}
-	*m = moment(time.Now().Add(-ago))
-	return nil
-}
-
-func (*moment) String() string { return "" }
-func (*moment) Type() string   { return "time" }

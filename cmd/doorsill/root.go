@@ -99,25 +99,6 @@ func oneArg(cmd *cobra.Command, args []string) error {
 
 func (a *app) config() (*config.Config, error) { return config.Load(a.configPath) }
 
-// checkSourceName fails for a name that the config lacks. A removed source may
-// still have records, so this only explains why none was found.
-func (a *app) checkSourceName(name string) error {
-	c, err := a.config()
-	if err != nil || name == "" {
-		return err
-	}
-	_, err = c.Source(name)
-	return err
-}
-
-// orUnknownSource returns what to say when a list of a source's records is empty.
-func (a *app) orUnknownSource(name, otherwise string) string {
-	if err := a.checkSourceName(name); err != nil {
-		return "Nothing found: " + err.Error() + "."
-	}
-	return otherwise
-}
-
 // withBroker runs f with the config and a connection to its broker. It needs no
 // provider's secret.
 func (a *app) withBroker(f func(*config.Config, jetstream.JetStream) error) error {

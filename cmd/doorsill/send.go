@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -70,15 +69,10 @@ func (o sendOptions) request(cmd *cobra.Command, c *config.Config, source string
 	if err != nil {
 		return nil, err
 	}
-	switch o.bodyFile {
-	case "":
-	case "-":
-		o.outgoing.Body, err = io.ReadAll(cmd.InOrStdin())
-	default:
-		o.outgoing.Body, err = os.ReadFile(o.bodyFile)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("--body: %w", err)
+	if o.bodyFile != "" {
+		if o.outgoing.Body, err = readInput(cmd, o.bodyFile); err != nil {
+			return nil, fmt.Errorf("--body: %w", err)
+		}
 	}
 	// Where URLs are signed, the source verifies against its public one.
 	if c.Sources[source].PublicURL == "" {

@@ -74,7 +74,7 @@ func printStatus(w io.Writer, status ops.Status) error {
 	case problems > 0:
 		fmt.Fprintf(out, "\n%s.\n", ops.Count(problems, "problem"))
 	case len(status.Findings) > 0:
-		fmt.Fprintf(out, "\nNo problems, and %s.\n", ops.Count(uint64(len(status.Findings)), "note"))
+		fmt.Fprintf(out, "\nNo problems, and %s.\n", ops.Count(len(status.Findings), "note"))
 	default:
 		fmt.Fprintln(out, "\nAll is well.")
 	}

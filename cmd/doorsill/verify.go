@@ -15,7 +15,6 @@ import (
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/savedrequest"
 	"github.com/doorsill/doorsill/internal/terminal"
-	"github.com/doorsill/doorsill/pkg/event"
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
@@ -73,7 +72,7 @@ func (o verifyOptions) verify(cmd *cobra.Command, c *config.Config, source strin
 	if err != nil {
 		return verdict{}, err
 	}
-	saved, err := o.request(cmd.InOrStdin())
+	saved, err := o.request(cmd)
 	if err != nil {
 		return verdict{}, fmt.Errorf("--request: %w", err)
 	}
@@ -102,26 +101,18 @@ func (o verifyOptions) time() (time.Time, error) {
 	if seconds, err := strconv.ParseInt(o.at, 10, 64); err == nil && len(o.at) <= maxDigits {
 		return time.Unix(seconds, 0), nil
 	}
-	at, err := time.Parse(time.RFC3339, o.at)
+	at, err := config.ParseTime(o.at)
 	if err != nil {
 		return at, errors.New("--at: write Unix seconds, such as 1767225600, or a time such as 2026-01-01T00:00:00Z")
 	}
 	return at, nil
 }
 
-func (o verifyOptions) request(stdin io.Reader) (savedrequest.Saved, error) {
-	var (
-		raw []byte
-		err error
-	)
-	switch o.requestFile {
-	case "":
-		err = errors.New("name the file that holds the raw HTTP request; docs/verify.md says how to save one")
-	case "-":
-		raw, err = io.ReadAll(stdin)
-	default:
-		raw, err = os.ReadFile(o.requestFile)
+func (o verifyOptions) request(cmd *cobra.Command) (savedrequest.Saved, error) {
+	if o.requestFile == "" {
+		return savedrequest.Saved{}, errors.New("name the file that holds the raw HTTP request; docs/verify.md says how to save one")
 	}
+	raw, err := readInput(cmd, o.requestFile)
 	if err != nil {
 		return savedrequest.Saved{}, err
 	}
@@ -163,67 +154,4 @@ func otherSecrets(c *config.Config, source string) map[string][]provider.Secret 
 		}
 	}
 	return others
-}
-
-// A verdict is what verify prints.
-type verdict struct {
-	Accepted   bool   `json:"accepted"`
-	Reason     string `json:"reason,omitempty"`
-	Detail     string `json:"detail,omitempty"`
-	Cause      string `json:"cause,omitempty"`
-	Proven     bool   `json:"proven,omitempty"`
-	Note       string `json:"note,omitempty"`
-	Provider   string `json:"provider"`
-	Signature  string `json:"signature"`
-	SignedText string `json:"signed_text,omitempty"`
-
-	// The rest is known once the request is found authentic.
-	Signed      string         `json:"signed,omitempty"`
-	Secret      string         `json:"secret,omitempty"`
-	SkewSeconds *float64       `json:"skew_seconds,omitempty"`
-	Events      []verdictEvent `json:"events,omitempty"`
-}
-
-type verdictEvent struct {
-	ID      string `json:"id"`
-	Type    string `json:"type"`
-	Subject string `json:"subject"`
-}
-
-func (v *verdict) describe(d provider.Delivery, source string, secrets []config.Secret) {
-	v.Signed = d.Signed
-	if d.Secret >= 0 {
-		v.Secret = fmt.Sprintf("secrets[%d], %s", d.Secret, secrets[d.Secret])
-	}
-	if d.Timed {
-		v.SkewSeconds = new(d.Skew.Round(time.Second).Seconds())
-	}
-	for _, e := range d.Events {
-		stored := event.Event{Source: source, ID: event.SafeID(e.ID), Type: event.SafeType(e.Type)}
-		v.Events = append(v.Events, verdictEvent{stored.ID, stored.Type, stored.Subject()})
-	}
-}
-
-func (v *verdict) print(w io.Writer) error {
-	result, causeLabel, skew := "accepted", "Likely cause", ""
-	switch {
-	case !v.Accepted:
-		result = "refused (" + v.Reason + "): " + v.Detail
-	case len(v.Events) == 0:
-		result = "accepted as a handshake or an empty batch; nothing would be stored"
-	}
-	if v.Proven {
-		causeLabel = "Cause"
-	}
-	if v.SkewSeconds != nil {
-		skew = fmt.Sprintf("%+.0f s (now minus the signed time; --at sets now)", *v.SkewSeconds)
-	}
-	fields := [][2]string{
-		{"Result", result}, {causeLabel, v.Cause}, {"Note", v.Note}, {"Provider", v.Provider},
-		{"Signature", v.Signature}, {"Signed text", v.SignedText}, {"Covers", v.Signed}, {"Secret", v.Secret}, {"Clock skew", skew},
-	}
-	for _, e := range v.Events {
-		fields = append(fields, [][2]string{{"Event ID", e.ID}, {"Type", e.Type}, {"Subject", e.Subject}}...)
-	}
-	return terminal.Fields(w, fields...)
 }

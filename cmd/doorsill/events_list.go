@@ -2,13 +2,10 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"iter"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/ops"
@@ -88,8 +85,8 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 	}
 	flags := cmd.Flags()
 	sourceAndTypeFlags(cmd, &filter.Source, &filter.Type)
-	flags.StringVar(&filter.ID, "id", "", "only events with this provider's `ID`")
-	flags.StringVar(&filter.Contains, "contains", "", "only events whose body or ID holds this `text`")
+	flags.Var((*selector)(&filter.ID), "id", "only events with this provider's `ID`")
+	flags.Var((*selector)(&filter.Contains), "contains", "only events whose body or ID holds this `text`")
 	flags.Var((*moment)(&filter.Since), "since", "only events received since then: 2h, 7d or 2026-01-31T09:00:00Z")
 	flags.Var((*moment)(&filter.Until), "until", "only events received before then")
 	flags.StringSliceVar(&in, "in", nil, "the `places` to look in: stored, dead, held")
@@ -113,48 +110,4 @@ func placesToSearch(names []string, filter ops.EventFilter) (places []ops.Place,
 		return allPlaces, nil
 	}
 	return []ops.Place{ops.InStream}, nil
-}
-
-// progressLine is a line on a terminal that is rewritten as a search goes on.
-type progressLine struct {
-	to      io.Writer
-	shown   time.Time
-	visible bool
-	found   uint64
-	// Past this many matches, half a row may be on the screen, and the line would
-	// erase it.
-	mostFound uint64
-}
-
-const (
-	progressInterval = 200 * time.Millisecond
-	rowsKeptBack     = 400 // a table keeps at least this many before it prints any
-	eraseLine        = "\r\x1b[K"
-)
-
-func (p *progressLine) show(place ops.Place, read, left uint64) {
-	if p.found > p.mostFound || time.Since(p.shown) < progressInterval {
-		return
-	}
-	p.shown, p.visible = time.Now(), true
-	fmt.Fprintf(p.to, "%sSearched %s of %s %s events, found %d", eraseLine, humanize.Comma(int64(read)), humanize.Comma(int64(read+left)), place, p.found)
-}
-
-// around erases the line before anything else is printed.
-func (p *progressLine) around(matches iter.Seq2[ops.Match, error]) iter.Seq2[ops.Match, error] {
-	erase := func() {
-		if p.visible {
-			fmt.Fprint(p.to, eraseLine)
-		}
-		p.visible = false
-	}
-	return func(yield func(ops.Match, error) bool) {
-		defer erase()
-		for match, err := range matches {
-			p.found++
-			if erase(); !yield(match, err) {
-				return
-			}
-		}
-	}
 }
