@@ -61,26 +61,14 @@ func (s *session) withBacklog(ctx context.Context, events int64, f func(*backlog
 }
 
 func (b *backlog) fill(ctx context.Context) error {
-	publisher, err := stream.NewPublisher(ctx, b.admin.Conn(), stream.Events)
-	if err != nil {
-		return err
-	}
-	defer publisher.Close()
 	e := event.Event{
 		Source: "stripe", Provider: "stripe", Type: "invoice.paid", ContentType: "application/json", Signed: event.SignedBody,
 		ReceivedAt: time.Now(), Body: []byte(`{"padding":"` + strings.Repeat("x", kib-14) + `"}`),
 	}
-	var messages []*nats.Msg
-	for i := range b.events {
+	return publishNumbered(ctx, b.admin, stream.Events, int(b.events), func(i int) *nats.Msg {
 		e.ID = fmt.Sprintf("evt_%024d", i)
-		if messages = append(messages, e.Message()); len(messages) == 1000 || i == b.events-1 {
-			if _, err := publisher.Publish(ctx, messages...); err != nil {
-				return err
-			}
-			messages = nil
-		}
-	}
-	return nil
+		return e.Message()
+	})
 }
 
 // newName returns a consumer that has handled nothing.

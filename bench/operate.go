@@ -118,24 +118,6 @@ func (a archive) fill(ctx context.Context, js jetstream.JetStream) error {
 	}))
 }
 
-func publishNumbered(ctx context.Context, js jetstream.JetStream, name string, n int, message func(i int) *nats.Msg) error {
-	publisher, err := stream.NewPublisher(ctx, js.Conn(), name)
-	if err != nil {
-		return err
-	}
-	defer publisher.Close()
-	var chunk []*nats.Msg
-	for i := range n {
-		if chunk = append(chunk, message(i)); len(chunk) == 1000 || i == n-1 {
-			if _, err := publisher.Publish(ctx, chunk...); err != nil {
-				return err
-			}
-			chunk = nil
-		}
-	}
-	return nil
-}
-
 // view is a path of the admin port, or else `doorsill status`, and what it must say.
 type view struct{ name, path, want string }
 

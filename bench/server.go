@@ -8,6 +8,11 @@ import (
 	"os/exec"
 	"syscall"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/pkg/stream"
+
 	"github.com/doorsill/doorsill/internal/doorsilltest"
 	"github.com/doorsill/doorsill/internal/load"
 )
@@ -122,4 +127,23 @@ func (s *session) baseline(ctx context.Context, name string, options load.Option
 		})
 		return figure, err
 	}
+}
+
+// publishNumbered fills a stream without going through HTTP.
+func publishNumbered(ctx context.Context, js jetstream.JetStream, name string, n int, message func(i int) *nats.Msg) error {
+	publisher, err := stream.NewPublisher(ctx, js.Conn(), name)
+	if err != nil {
+		return err
+	}
+	defer publisher.Close()
+	var chunk []*nats.Msg
+	for i := range n {
+		if chunk = append(chunk, message(i)); len(chunk) == 1000 || i == n-1 {
+			if _, err := publisher.Publish(ctx, chunk...); err != nil {
+				return err
+			}
+			chunk = nil
+		}
+	}
+	return nil
 }

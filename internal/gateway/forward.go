@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/doorsill/doorsill/consumer"
 	"github.com/doorsill/doorsill/consumer/forward"
-	"github.com/doorsill/doorsill/internal/broker"
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/wait"
 	"github.com/doorsill/doorsill/pkg/provider"
@@ -52,7 +50,9 @@ func (g *gateway) runForwarders(ctx context.Context, entries map[string]config.F
 		<-ctx.Done()
 		return nil
 	}
-	nc, err := g.connectForwarders()
+	// A connection of their own, so that no sender's acknowledgement waits behind
+	// the events on their way to an app.
+	nc, err := g.link.dial("doorsill forward")
 	if err != nil {
 		return err
 	}
@@ -76,16 +76,6 @@ func (g *gateway) runForwarders(ctx context.Context, entries map[string]config.F
 	}
 	running.Wait()
 	return nil
-}
-
-// connectForwarders opens a connection of their own, so that no sender's
-// acknowledgement waits behind the events on their way to an app.
-func (g *gateway) connectForwarders() (*nats.Conn, error) {
-	const name = "doorsill forward"
-	if g.link.embedded != nil {
-		return g.link.embedded.Connect(name)
-	}
-	return nats.Connect(g.startup.NATS.URL, slices.Concat(broker.Persistent(name), g.startup.NATS.Options())...)
 }
 
 // keepForwarding never stops the gateway: events that are stored can wait, but

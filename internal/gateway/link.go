@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -16,14 +14,6 @@ import (
 	"github.com/doorsill/doorsill/internal/broker"
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/pkg/stream"
-)
-
-const (
-	probeInterval = 500 * time.Millisecond
-	probeTimeout  = 2 * time.Second
-	// A cluster drops requests during an election, so asking again beats waiting.
-	// Each try keeps the streams that the last one made.
-	setUpTimeout = 3 * time.Second
 )
 
 var errNotConnected = errors.New("not connected to the broker")
@@ -62,7 +52,10 @@ func (l *link) open(ctx context.Context) (err error) {
 			l.close()
 		}
 	}()
-	if err := l.connect(); err != nil {
+	if err := l.startBroker(); err != nil {
+		return err
+	}
+	if l.nc, err = l.dial("doorsill serve"); err != nil {
 		return err
 	}
 	if l.js, err = jetstream.New(l.nc); err != nil {
@@ -75,30 +68,31 @@ func (l *link) open(ctx context.Context) (err error) {
 	return l.probe(ctx)
 }
 
-func (l *link) connect() (err error) {
-	const name = "doorsill serve"
-	onError := nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-		l.logger.Error("the broker reported an error", "error", err)
-	})
+// startBroker starts the embedded broker, or checks the files for an external one.
+func (l *link) startBroker() (err error) {
 	if !l.config.Embedded() {
-		if err := l.config.CheckNATSFiles(); err != nil {
-			return err
-		}
-		l.nc, err = nats.Connect(l.config.NATS.URL, slices.Concat(broker.Persistent(name), l.config.NATS.Options(), []nats.Option{onError})...)
-		if err != nil {
-			return l.config.Errorf("nats", "%v", err)
-		}
-		return nil
+		return l.config.CheckNATSFiles()
 	}
 	if err := l.config.CheckDataDir(); err != nil {
 		return err
 	}
 	l.embedded, err = broker.Start(broker.Options{DataDir: l.config.DataDir, Listen: l.config.NATS.Listen, Logger: l.logger})
-	if err != nil {
-		return err
-	}
-	l.nc, err = l.embedded.Connect(name, onError)
 	return err
+}
+
+// dial opens a connection that waits for the broker and outlasts its restarts.
+func (l *link) dial(name string) (*nats.Conn, error) {
+	onError := nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		l.logger.Error("the broker reported an error", "error", err)
+	})
+	if l.embedded != nil {
+		return l.embedded.Connect(name, onError)
+	}
+	nc, err := nats.Connect(l.config.NATS.URL, slices.Concat(broker.Persistent(name), l.config.NATS.Options(), []nats.Option{onError})...)
+	if err != nil {
+		return nil, l.config.Errorf("nats", "%v", err)
+	}
+	return nc, nil
 }
 
 func (l *link) close() {
@@ -115,77 +109,10 @@ func (l *link) close() {
 	}
 }
 
-// watch probes the broker until ctx ends, or until it proves unusable.
-func (l *link) watch(ctx context.Context) error {
-	ticker := time.NewTicker(probeInterval)
-	defer ticker.Stop()
-	for {
-		if err := l.probe(ctx); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-	}
-}
-
-// probe records the broker's state. Before the first success, it returns the
-// errors that should stop start-up.
-func (l *link) probe(ctx context.Context) error {
-	l.stored.Store(false)
-	err := l.checkStreams(ctx)
-	if _, misconfigured := errors.AsType[*config.Error](err); l.writer.Load() == nil && (misconfigured || errors.Is(err, stream.ErrIncompatible)) {
-		return err
-	}
-	switch previous := *l.fault.Swap(&err); {
-	case ctx.Err() != nil:
-	case err != nil && (previous == nil || previous.Error() != err.Error()):
-		l.logger.Warn("the broker is not ready", "cause", err)
-	case err == nil && previous != nil && l.embedded == nil:
-		l.logger.Info("connected to the broker", "server", l.nc.ConnectedAddr(), "version", l.nc.ConnectedServerVersion())
-	}
-	if err != nil && ctx.Err() == nil {
-		l.tryAnotherNode()
-	}
-	return nil
-}
-
-// tryAnotherNode leaves a node that may be cut off from its cluster. Such a
-// node still answers pings, so the client alone would stay with it for good.
-func (l *link) tryAnotherNode() {
-	// While events get through, the node is only slow, and leaving would fail
-	// those under way.
-	if l.nc.ConnectedClusterName() != "" && !l.stored.Load() {
-		_ = l.nc.ForceReconnect() // fails only once the connection is closed
-	}
-}
-
-func (l *link) checkStreams(ctx context.Context) error {
-	if !l.nc.IsConnected() {
-		if err := l.nc.LastError(); err != nil {
-			return fmt.Errorf("%w: %w", errNotConnected, err)
-		}
-		return errNotConnected
-	}
-	if l.writer.Load() == nil {
-		return l.establish(ctx)
-	}
-	probe, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	events, err := l.js.Stream(probe, stream.Events)
-	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound):
-		l.logger.Error("the stream of events is gone; creating it anew", "stream", stream.Events)
-		return l.ensure(ctx)
-	case err != nil:
-		return err
-	}
-	return broker.CheckQuorum(events.CachedInfo())
-}
-
 func (l *link) ensure(ctx context.Context) error {
+	// A cluster drops requests during an election, so asking again beats waiting.
+	// Each try keeps the streams that the last one made.
+	const setUpTimeout = 3 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, setUpTimeout)
 	defer cancel()
 	settings := l.config.Stream.Config()
@@ -217,51 +144,4 @@ func (l *link) establish(ctx context.Context) error {
 	l.writer.Store(writer)
 	close(l.established)
 	return nil
-}
-
-// ready returns why no event can be stored now, or nil.
-func (l *link) ready() error {
-	if l.embedded != nil {
-		if err := l.embedded.Fault(); err != nil {
-			return err
-		}
-	}
-	fault := *l.fault.Load()
-	if fault == nil && !l.nc.IsConnected() {
-		return errNotConnected // since the last probe
-	}
-	return fault
-}
-
-// Write implements [ingester.Store]. It tries even when the last probe failed,
-// since the broker may be back already.
-func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.Outcome, error) {
-	writer := l.writer.Load()
-	if writer == nil {
-		return nil, cmp.Or(*l.fault.Load(), errNotConnected)
-	}
-	if l.embedded == nil {
-		outcomes, err := writeInTime(ctx, writer.Write, arrivals)
-		if err == nil {
-			l.stored.Store(true)
-		}
-		return outcomes, err
-	}
-	if err := l.embedded.Fault(); err != nil {
-		return nil, err
-	}
-	ctx, done := l.pacer.admit(ctx, arrivals)
-	defer done()
-	outcomes, err := writer.Write(ctx, arrivals)
-	// A batch whose write failed leaves its IDs marked as stored.
-	if slices.ContainsFunc(outcomes, func(o stream.Outcome) bool { return o.Status == stream.StatusDuplicate }) {
-		err = l.embedded.Healthy()
-	}
-	return outcomes, err
-}
-
-// Seen implements [ingester.Store].
-func (l *link) Seen(arrival *stream.Arrival) bool {
-	writer := l.writer.Load()
-	return writer != nil && writer.Seen(arrival)
 }

@@ -10,7 +10,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -21,6 +20,8 @@ import (
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
+
+	"github.com/doorsill/doorsill/internal/doorsilltest"
 )
 
 // ErrNotInstalled says that the machine has no PostgreSQL server.
@@ -41,9 +42,7 @@ func Launch(durable bool) (_ *Cluster, err error) {
 	if c.bin, err = findPrograms(); err != nil {
 		return nil, err
 	}
-	if c.port, err = freePort(); err != nil {
-		return nil, err
-	}
+	_, c.port, _ = strings.Cut(doorsilltest.FreeAddress(), ":")
 	if c.dir, err = os.MkdirTemp("", "pgtest"); err != nil {
 		return nil, err
 	}
@@ -65,16 +64,6 @@ func findPrograms() (string, error) {
 		return "", ErrNotInstalled
 	}
 	return filepath.Dir(found[len(found)-1]), nil
-}
-
-func freePort() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	defer listener.Close()
-	_, port, err := net.SplitHostPort(listener.Addr().String())
-	return port, err
 }
 
 func (c *Cluster) create() error {

@@ -1,0 +1,98 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/doorsill/doorsill/internal/broker"
+	"github.com/doorsill/doorsill/internal/config"
+	"github.com/doorsill/doorsill/internal/wait"
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+const (
+	probeInterval = 500 * time.Millisecond
+	probeTimeout  = 2 * time.Second
+)
+
+// ready returns why no event can be stored now, or nil.
+func (l *link) ready() error {
+	if l.embedded != nil {
+		if err := l.embedded.Fault(); err != nil {
+			return err
+		}
+	}
+	fault := *l.fault.Load()
+	if fault == nil && !l.nc.IsConnected() {
+		return errNotConnected // since the last probe
+	}
+	return fault
+}
+
+// watch probes the broker until ctx ends, or until it proves unusable.
+func (l *link) watch(ctx context.Context) error {
+	for wait.For(ctx, probeInterval) {
+		if err := l.probe(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// probe records the broker's state. Before the first success, it returns the
+// errors that should stop start-up.
+func (l *link) probe(ctx context.Context) error {
+	l.stored.Store(false)
+	err := l.checkStreams(ctx)
+	if _, misconfigured := errors.AsType[*config.Error](err); l.writer.Load() == nil && (misconfigured || errors.Is(err, stream.ErrIncompatible)) {
+		return err
+	}
+	switch previous := *l.fault.Swap(&err); {
+	case ctx.Err() != nil:
+	case err != nil && (previous == nil || previous.Error() != err.Error()):
+		l.logger.Warn("the broker is not ready", "cause", err)
+	case err == nil && previous != nil && l.embedded == nil:
+		l.logger.Info("connected to the broker", "server", l.nc.ConnectedAddr(), "version", l.nc.ConnectedServerVersion())
+	}
+	if err != nil && ctx.Err() == nil {
+		l.tryAnotherNode()
+	}
+	return nil
+}
+
+// tryAnotherNode leaves a node that may be cut off from its cluster. Such a
+// node still answers pings, so the client alone would stay with it for good.
+func (l *link) tryAnotherNode() {
+	// While events get through, the node is only slow, and leaving would fail
+	// those under way.
+	if l.nc.ConnectedClusterName() != "" && !l.stored.Load() {
+		_ = l.nc.ForceReconnect() // fails only once the connection is closed
+	}
+}
+
+func (l *link) checkStreams(ctx context.Context) error {
+	if !l.nc.IsConnected() {
+		if err := l.nc.LastError(); err != nil {
+			return fmt.Errorf("%w: %w", errNotConnected, err)
+		}
+		return errNotConnected
+	}
+	if l.writer.Load() == nil {
+		return l.establish(ctx)
+	}
+	probe, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	events, err := l.js.Stream(probe, stream.Events)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		l.logger.Error("the stream of events is gone; creating it anew", "stream", stream.Events)
+		return l.ensure(ctx)
+	case err != nil:
+		return err
+	}
+	return broker.CheckQuorum(events.CachedInfo())
+}

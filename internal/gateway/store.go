@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/doorsill/doorsill/pkg/stream"
+)
+
+// Write implements [ingester.Store]. It tries even when the last probe failed,
+// since the broker may be back already.
+func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.Outcome, error) {
+	writer := l.writer.Load()
+	if writer == nil {
+		return nil, cmp.Or(*l.fault.Load(), errNotConnected)
+	}
+	if l.embedded == nil {
+		outcomes, err := writeInTime(ctx, writer.Write, arrivals)
+		if err == nil {
+			l.stored.Store(true)
+		}
+		return outcomes, err
+	}
+	if err := l.embedded.Fault(); err != nil {
+		return nil, err
+	}
+	ctx, done := l.pacer.admit(ctx, arrivals)
+	defer done()
+	outcomes, err := writer.Write(ctx, arrivals)
+	// A batch whose write failed leaves its IDs marked as stored.
+	if slices.ContainsFunc(outcomes, func(o stream.Outcome) bool { return o.Status == stream.StatusDuplicate }) {
+		err = l.embedded.Healthy()
+	}
+	return outcomes, err
+}
+
+// Seen implements [ingester.Store].
+func (l *link) Seen(arrival *stream.Arrival) bool {
+	writer := l.writer.Load()
+	return writer != nil && writer.Seen(arrival)
+}
+
+type writeFunc func(context.Context, []stream.Arrival) ([]stream.Outcome, error)
+
+// writeInTime returns when ctx ends, whatever write is doing. The NATS client
+// ignores contexts while it holds its lock, which it does for seconds as it
+// dials or writes to a server that has frozen.
+func writeInTime(ctx context.Context, write writeFunc, arrivals []stream.Arrival) ([]stream.Outcome, error) {
+	var (
+		outcomes []stream.Outcome
+		err      error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		outcomes, err = write(ctx, arrivals)
+	}()
+	select {
+	case <-done:
+		return outcomes, err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("wait for the broker: %w", ctx.Err())
+	}
+}
