@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -104,7 +103,7 @@ func Load(path string) (*Config, error) {
 	}
 	// Paths in variables are relative to the working directory, as in any shell.
 	c.anchorPaths(filepath.Dir(path))
-	if err := c.applyVariables(os.Getenv); err != nil {
+	if err := c.applyVariables(); err != nil {
 		return nil, err
 	}
 	if err := c.validate(); err != nil {
@@ -144,11 +143,8 @@ func (c *Config) anchorPaths(dir string) {
 
 func (c *Config) reloadablePaths() []*string {
 	paths := []*string{&c.TLS.Cert, &c.TLS.Key}
-	for _, source := range c.Sources {
-		paths = append(paths, secretPaths(source.Secrets)...)
-	}
-	for _, forward := range c.Forward {
-		paths = append(paths, secretPaths(forward.Secrets)...)
+	for _, secret := range c.signingSecrets() {
+		paths = append(paths, &secret.File)
 	}
 	return paths
 }

@@ -185,6 +185,27 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 	assert.ErrorContains(t, err, "DOORSILL_LISTEN: listen: write a host and a port")
 }
 
+func TestAMisspelledVariableIsNamed(t *testing.T) {
+	for _, name := range []string{"DOORSILL_NATS_URI", "DOORSILL_NATS_URLS", "doorsill_nats_url"} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name, "nats://u:hunter2@a:4222")
+			_, err := load(t, oneSource)
+			assert.EqualError(t, err, name+": no setting has this variable; did you mean DOORSILL_NATS_URL? If not, give it another name")
+
+			t.Setenv("DOORSILL_NATS_URL", "nats://a:4222")
+			mustLoad(t, oneSource)
+		})
+	}
+}
+
+func TestOtherVariablesWithThePrefixAreLetBe(t *testing.T) {
+	// Kubernetes makes the first four of services called doorsill and doorsill-nats.
+	for _, name := range []string{"DOORSILL_PORT", "DOORSILL_SERVICE_HOST", "DOORSILL_NATS_PORT", "DOORSILL_NATS_SERVICE_PORT", "DOORSILL_CONFIG", "DOORSILL_ADMIN_TOKEN_2"} {
+		t.Setenv(name, "anything")
+	}
+	mustLoad(t, oneSource+"admin: {token: {env: DOORSILL_ADMIN_TOKEN_2}}")
+}
+
 func TestMaxBodyFitsTheBroker(t *testing.T) {
 	limit := config.BodyLimit(1 << 20)
 	sources, err := mustLoad(t, oneSource).IngestSources(limit)

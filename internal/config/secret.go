@@ -121,10 +121,18 @@ func (p *problems) plausible(field string, secrets []provider.Secret) {
 	}
 }
 
-func secretPaths(secrets []Secret) []*string {
-	paths := make([]*string, len(secrets))
-	for i := range secrets {
-		paths[i] = &secrets[i].File
+// signingSecrets returns those of every source and forwarder, in no order.
+func (c *Config) signingSecrets() (all []*Secret) {
+	add := func(secrets []Secret) {
+		for i := range secrets {
+			all = append(all, &secrets[i])
+		}
 	}
-	return paths
+	for _, source := range c.Sources {
+		add(source.Secrets)
+	}
+	for _, forward := range c.Forward {
+		add(forward.Secrets)
+	}
+	return all
 }

@@ -1,7 +1,10 @@
 package config
 
 import (
+	"maps"
+	"os"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -33,11 +36,15 @@ func (c *Config) variables() map[string]reflect.Value {
 	}
 }
 
-func (c *Config) applyVariables(getenv func(string) string) error {
+const variablePrefix = "DOORSILL_"
+
+func (c *Config) applyVariables() error {
+	var unset []string
 	for field, pointer := range c.variables() {
-		name := "DOORSILL_" + strings.ToUpper(strings.ReplaceAll(field, ".", "_"))
-		text := strings.TrimSpace(getenv(name))
+		name := variablePrefix + strings.ToUpper(strings.ReplaceAll(field, ".", "_"))
+		text := strings.TrimSpace(os.Getenv(name))
 		if text == "" {
+			unset = append(unset, name)
 			continue
 		}
 		c.origin.variables[field] = name
@@ -45,7 +52,33 @@ func (c *Config) applyVariables(getenv func(string) string) error {
 			return c.origin.errorf(field, "%v", err)
 		}
 	}
+	return c.refuseMisspelled(unset)
+}
+
+// refuseMisspelled keeps DOORSILL_NATS_URI from silently starting the embedded
+// broker on a disk that may not last. Other unknown variables are let be:
+// Kubernetes adds some for a service called doorsill.
+func (c *Config) refuseMisspelled(unset []string) error {
+	if len(unset) == 0 {
+		return nil
+	}
+	for _, assignment := range os.Environ() {
+		name, text, _ := strings.Cut(assignment, "=")
+		upper := strings.ToUpper(name)
+		if !strings.HasPrefix(upper, variablePrefix) || strings.TrimSpace(text) == "" {
+			continue
+		}
+		if meant, ok := misspelling(upper, unset); ok && !c.reads(name) {
+			return &Error{Where: name, Problem: "no setting has this variable; did you mean " + meant + "? If not, give it another name"}
+		}
+	}
 	return nil
+}
+
+// reads reports whether a setting or a secret comes from the variable.
+func (c *Config) reads(variable string) bool {
+	return slices.Contains(slices.Collect(maps.Values(c.origin.variables)), variable) ||
+		slices.ContainsFunc(append(c.signingSecrets(), &c.Admin.Token), func(s *Secret) bool { return s.Env == variable })
 }
 
 // setFromVariable parts a list at its commas.
