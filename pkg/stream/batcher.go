@@ -22,7 +22,7 @@ var (
 	// StagedOnDisk is for any NATS server. A single one syncs six times a batch.
 	StagedOnDisk = Batching{minimum: 20, linger: 2 * time.Millisecond}
 	// StagedInMemory is for the embedded broker, where it takes one.
-	StagedInMemory = Batching{minimum: 4, linger: time.Millisecond}
+	StagedInMemory = Batching{minimum: 5, linger: time.Millisecond}
 )
 
 const (

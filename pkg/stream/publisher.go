@@ -17,8 +17,11 @@ const (
 	maxPending   = 1 << 16
 	// How long to wait for another copy of a message to be committed.
 	inProcessPause = 5 * time.Millisecond
-	// A message over this size is not worth batching, and goes one at a time so
-	// that small ones get their turns in between.
+	// The broker writes a batch twice, which past this size costs more than the
+	// sync that it saves.
+	maxBatchedBytes = 64 << 10
+	// Past this size messages go one at a time, so that small ones get their
+	// turns in between.
 	largeMessageBytes = 1 << 20
 )
 
@@ -83,7 +86,7 @@ func (p *Publisher) Publish(ctx context.Context, messages ...*nats.Msg) ([]Recei
 		entries[i].message = message
 		// One duplicate rejects a whole batch, so likely ones go alone.
 		seen := p.recent.add(message.Header.Get(nats.MsgIdHdr))
-		if seen || p.batcher == nil || len(message.Data) > largeMessageBytes {
+		if seen || p.batcher == nil || len(message.Data) > maxBatchedBytes {
 			lone = append(lone, &entries[i])
 		} else {
 			fresh = append(fresh, &entries[i])

@@ -108,6 +108,17 @@ func TestManyEventsGoAsBatchesInOrder(t *testing.T) {
 	}
 }
 
+func TestALargeEventStaysOutOfABatch(t *testing.T) {
+	b := brokertest.New(t, stream.Config{})
+	write(t, newWriter(t, b), append(arrivals(0, 50), arrival("large", strings.Repeat("x", 100<<10)))...)
+
+	messages := b.Messages(stream.Events)
+	require.Len(t, messages, 51)
+	for _, message := range messages {
+		assert.Equal(t, message.Header.Get(event.HeaderID) == "large", message.Header.Get("Nats-Batch-Id") == "")
+	}
+}
+
 func TestADuplicateThatRejectsABatchCostsTheOthersNothing(t *testing.T) {
 	b := brokertest.New(t, stream.Config{})
 	write(t, newWriter(t, b), arrivals(50, 51)...)
