@@ -15,7 +15,6 @@ import (
 	"github.com/doorsill/doorsill/ingester"
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/doorsilltest"
-	"github.com/doorsill/doorsill/internal/load"
 	"github.com/doorsill/doorsill/pkg/provider"
 )
 
@@ -74,8 +73,16 @@ func timeRequests(ctx context.Context, g *doorsilltest.Gateway, c *config.Config
 }
 
 func benchLargeRequests(ctx context.Context, s *session) error {
-	largest := load.Options{Requests: load.Stripe("stripe", secret, ingester.MaxBody-kib), Connections: 1, Count: 5, Duration: time.Minute}
-	if err := s.latencyRow(ctx, "A 25 MiB body, signing included", largest, 0.5); err != nil {
+	if err := s.plainRow(ctx, "Stripe, 256 KiB, 16 at a time", stripeLoad(256*kib, 16)); err != nil {
+		return err
+	}
+	largest := stripeLoad(ingester.MaxBody-kib, 1)
+	largest.Count, largest.Duration = 1, time.Minute
+	if err := s.latencyRow(ctx, "A 25 MiB body, signing included", largest, 1); err != nil {
+		return err
+	}
+	largest.Count = 5
+	if err := s.latencyRow(ctx, "  the slowest of five in a row", largest, 1); err != nil {
 		return err
 	}
 	return s.withPresets([]string{"sendgrid"}, func(g *doorsilltest.Gateway, c *config.Config) error {
