@@ -38,6 +38,10 @@ func compile(s Settings) (*Endpoint, error) {
 		return nil, &ConfigError{"provider", "is missing; name a preset (`doorsill providers` lists them) or describe a `scheme`"}
 	}
 	e.scheme = e.preset.scheme
+	if e.replacesSigning() && s.Scheme.Signature == nil {
+		return nil, &ConfigError{"scheme", "sets a part of the signing, which replaces all of the preset's; describe the whole of it, or remove these keys. " +
+			"To change only how old a request may be, set `tolerance` beside `provider`"}
+	}
 	if s.Scheme != nil {
 		e.scheme = s.Scheme.over(e.preset.scheme)
 	}

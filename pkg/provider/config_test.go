@@ -59,6 +59,7 @@ func TestMistakesInSettings(t *testing.T) {
 		{"{provider: stripe, event_type: 'json.a | upper'}", "event_type", "not a known filter"},
 
 		{"scheme: {algorithm: hmac-sha256}", "scheme.signature.from", "is missing"},
+		{"provider: stripe\nscheme: {timestamp: {tolerance: 10m}}", "scheme", "replaces all of the preset's"},
 		{"scheme: {signature: {from: body}}", "scheme.signature.from", "must be a header"},
 		{"scheme: {signature: {from: header.A, encoding: b64}}", "scheme.signature.encoding", "base64, base64url, hex"},
 		{"scheme: {signature: {from: header.A, prefix: 'v1,', separator: ','}}", "scheme.signature.separator", "part of the prefix"},
@@ -173,6 +174,7 @@ func TestProtection(t *testing.T) {
 		{"provider: xendit", "knows the token", "nothing is signed"},
 		{"provider: zoom", "is a duplicate", "set `tolerance`"},
 		{"{provider: zoom, tolerance: 1h}", "3600 seconds", ""},
+		{"{provider: stripe, scheme: {signature: {from: header.S}}}", "whole body", "replaces all of Stripe's signing"},
 		{"provider: dropbox", "whole body", "is delivered"},
 		{"scheme: {signature: {from: header.S}, signed: header.Nonce}", "holds the key", "body is not signed"},
 	} {

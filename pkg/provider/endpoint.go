@@ -70,6 +70,11 @@ func (e *Endpoint) SignsPath() bool {
 	return slices.ContainsFunc(e.verifiers, func(v *verifier) bool { return v.signs(inPath) })
 }
 
+// replacesSigning reports whether the source signs otherwise than its preset.
+func (e *Endpoint) replacesSigning() bool {
+	return e.preset.Name != "" && e.settings.Scheme != nil && e.settings.Scheme.setsSigning()
+}
+
 func (e *Endpoint) needsSecret() bool {
 	return slices.ContainsFunc(e.verifiers, func(v *verifier) bool { return v.certificates == nil || v.usesSecret })
 }

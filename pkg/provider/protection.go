@@ -23,7 +23,9 @@ func (e *Endpoint) Protection() Protection {
 	if e.topic != nil {
 		p.Covered = append(p.Covered, "Only the listed topics are accepted.")
 	}
-	if e.settings.Scheme == nil || !e.settings.Scheme.setsSigning() {
+	if e.replacesSigning() {
+		p.NotCovered = append(p.NotCovered, "`scheme` replaces all of "+e.preset.Title+"'s signing, so its real requests may get 401. Try one with `doorsill verify`.")
+	} else {
 		p.NotCovered = append(p.NotCovered, e.preset.Limits...)
 	}
 	return p
