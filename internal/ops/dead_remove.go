@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -13,6 +15,9 @@ import (
 // RetryDead sends the letters that match to their consumers again, with fresh
 // attempts, and returns how many, also beside an error. A letter is deleted only
 // once its redelivery is on disk, so calling it again is safe.
+//
+// Letters whose retry nobody would read stay, and give an error once the others
+// are sent.
 func (o *Ops) RetryDead(ctx context.Context, filter DeadFilter) (int, error) {
 	dead, err := o.stream(ctx, stream.Dead)
 	if err != nil {
@@ -24,13 +29,36 @@ func (o *Ops) RetryDead(ctx context.Context, filter DeadFilter) (int, error) {
 	}
 	defer redeliverer.close()
 
-	return o.removeDead(ctx, dead, filter, func(chunk []*jetstream.RawStreamMsg) error {
+	resend := func(chunk []*jetstream.RawStreamMsg) error {
 		copies := make([]stream.Copy, len(chunk))
 		for i, message := range chunk {
 			copies[i] = parseLetter(message).Copy
 		}
 		return redeliverer.send(ctx, copies, false)
-	})
+	}
+
+	readers, err := o.redeliveryReaders(ctx)
+	if err != nil {
+		return 0, err
+	}
+	retried, only := 0, cmp.Or(filter.Consumer, stream.Copy{Key: filter.Key}.Consumer())
+	for _, name := range readers {
+		if only != "" && only != name {
+			continue
+		}
+		own := filter
+		own.Consumer = name
+		n, err := o.removeDead(ctx, dead, own, resend)
+		if retried += n; err != nil {
+			return retried, err
+		}
+	}
+	for left, err := range o.DeadLetters(ctx, filter) {
+		if err != nil || !slices.Contains(readers, left.Consumer) {
+			return retried, cmp.Or(err, errNobodyReads(left.Consumer))
+		}
+	}
+	return retried, nil
 }
 
 // DiscardDead deletes the letters that match for good, and returns how many.

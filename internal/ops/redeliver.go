@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,10 +16,8 @@ const chunkTimeout = 30 * time.Second
 
 // redeliverer sends the redeliveries of one retry or replay.
 type redeliverer struct {
-	ops        *Ops
 	publisher  *stream.Publisher
 	generation int64
-	takes      map[string]bool // consumers known to take redeliveries
 }
 
 // newRedeliverer takes the generation from the broker's time in info.
@@ -27,22 +26,28 @@ func (o *Ops) newRedeliverer(ctx context.Context, info *jetstream.StreamInfo) (*
 	if err != nil {
 		return nil, err
 	}
-	return &redeliverer{ops: o, publisher: publisher, generation: info.TimeStamp.UnixMicro(), takes: map[string]bool{}}, nil
+	return &redeliverer{publisher: publisher, generation: info.TimeStamp.UnixMicro()}, nil
 }
 
 func (r *redeliverer) close() { r.publisher.Close() }
 
-// check refuses to send where nobody would ever read.
-func (r *redeliverer) check(ctx context.Context, consumer string) error {
-	if r.takes[consumer] {
-		return nil
+// redeliveryReaders returns the names of the consumers that read redeliveries.
+func (o *Ops) redeliveryReaders(ctx context.Context) (names []string, _ error) {
+	redeliveries, err := o.stream(ctx, stream.Redeliveries)
+	if err != nil {
+		return nil, err
 	}
-	durable, err := r.ops.redeliveryDurable(ctx, consumer)
-	if err == nil && durable == nil {
-		err = fmt.Errorf("consumer %s is removed, or does not read %s; start a worker that does, or choose another consumer", consumer, stream.Redeliveries)
+	lister := redeliveries.ConsumerNames(ctx)
+	for name := range lister.Name() {
+		if stream.ValidConsumer(name) {
+			names = append(names, name)
+		}
 	}
-	r.takes[consumer] = err == nil
-	return err
+	return names, errors.Join(lister.Err(), ctx.Err())
+}
+
+func errNobodyReads(consumer string) error {
+	return fmt.Errorf("consumer %s is removed, or does not read %s; start a worker that does, or choose another consumer", consumer, stream.Redeliveries)
 }
 
 // send returns once the copies are on disk.
@@ -51,9 +56,6 @@ func (r *redeliverer) send(ctx context.Context, copies []stream.Copy, force bool
 	defer cancel()
 	messages := make([]*nats.Msg, len(copies))
 	for i, c := range copies {
-		if err := r.check(ctx, c.Consumer()); err != nil {
-			return err
-		}
 		messages[i] = stream.Redelivery{Copy: c, Generation: r.generation, Force: force}.Message()
 	}
 	if _, err := r.publisher.Publish(ctx, messages...); err != nil {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -58,8 +59,8 @@ func (o *Ops) Replay(ctx context.Context, replay Replay) (counts Replayed, err e
 		return counts, err
 	}
 	defer redeliverer.close()
-	if err := redeliverer.check(ctx, replay.Consumer); err != nil {
-		return counts, err
+	if reader, err := o.redeliveryDurable(ctx, replay.Consumer); reader == nil {
+		return counts, cmp.Or(err, errNobodyReads(replay.Consumer))
 	}
 
 	size, limiter := chunkMessages, rate.NewLimiter(rate.Inf, 0)
