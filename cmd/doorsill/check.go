@@ -37,7 +37,7 @@ is not protected against. It changes nothing.`,
 			sources, sourcesErr := c.IngestSources(bodyLimit)
 			_, certificateErr := c.Certificate()
 			_, forwardErr := c.ForwardEndpoints()
-			problems := []error{brokerErr, sourcesErr, certificateErr, forwardErr}
+			problems := []error{brokerErr, sourcesErr, certificateErr, forwardErr, c.CheckAdminToken()}
 			for _, source := range sources {
 				if source.Endpoint != nil {
 					problems = append(problems, a.checkSource(c, source))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -71,7 +70,7 @@ retry or discard it. SEQ is the event's, as in "doorsill events show".`
 // they set.
 func deadFlags(cmd *cobra.Command) *ops.DeadFilter {
 	filter := &ops.DeadFilter{}
-	cmd.Flags().Var((*selector)(&filter.Consumer), "consumer", "only those of this `consumer`")
+	cmd.Flags().Var((*nonEmpty)(&filter.Consumer), "consumer", "only those of this `consumer`")
 	sourceAndTypeFlags(cmd, &filter.Source, &filter.Type)
 	cmd.Flags().Var((*moment)(&filter.Since), "since", "only those that died since then: 2h, 7d or 2026-01-31T09:00:00Z")
 	return filter
@@ -90,29 +89,13 @@ func (a *app) deadListCommand() *cobra.Command {
 		if filter.Seqs, err = parseSeqs(args); err != nil {
 			return err
 		}
-		return a.withOps(func(o *ops.Ops) error { return a.listDead(cmd.Context(), o, *filter, asJSON) })
+		return a.withOps(func(o *ops.Ops) error {
+			letters := deadListing
+			letters.explain = func() error { return a.noteNotFound(a.explainNoLetters(cmd.Context(), o, *filter)) }
+			return letters.print(a, asJSON, o.DeadLetters(cmd.Context(), *filter))
+		})
 	}
 	return cmd
-}
-
-// listDead changes nothing, so a name that does not exist is only worth a note.
-func (a *app) listDead(ctx context.Context, o *ops.Ops, filter ops.DeadFilter, asJSON bool) error {
-	found := false
-	err := deadListing.print(a, asJSON, func(yield func(ops.DeadLetter, error) bool) {
-		for letter, err := range o.DeadLetters(ctx, filter) {
-			if found = true; !yield(letter, err) {
-				return
-			}
-		}
-	})
-	if found || err != nil {
-		return err
-	}
-	if err = a.explainNoLetters(ctx, o, filter); errors.Is(err, ops.ErrNotFound) {
-		a.note(err)
-		return nil
-	}
-	return err
 }
 
 func (a *app) deadShowCommand() *cobra.Command {

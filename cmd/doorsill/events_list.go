@@ -70,8 +70,10 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 			if matches.empty = "No events found. `doorsill send SOURCE` sends one."; filter != (ops.EventFilter{}) {
 				matches.empty = "No events match, letter case included. `doorsill tail --rejected` shows what was refused."
 			}
-			matches.empty = a.orUnknownSource(filter.Source, matches.empty)
 			return a.withOps(func(o *ops.Ops) error {
+				matches.explain = func() error {
+					return a.noteNames(cmd.Context(), o, ops.Names{Source: filter.Source, Type: filter.Type})
+				}
 				if !terminal.Is(a.stderr) {
 					return matches.print(a, asJSON, o.Search(cmd.Context(), filter, places, nil))
 				}
@@ -85,8 +87,8 @@ letters and held events, and marks them. "doorsill tail" shows the newest events
 	}
 	flags := cmd.Flags()
 	sourceAndTypeFlags(cmd, &filter.Source, &filter.Type)
-	flags.Var((*selector)(&filter.ID), "id", "only events with this provider's `ID`")
-	flags.Var((*selector)(&filter.Contains), "contains", "only events whose body or ID holds this `text`")
+	flags.Var((*nonEmpty)(&filter.ID), "id", "only events with this provider's `ID`")
+	flags.Var((*nonEmpty)(&filter.Contains), "contains", "only events whose body or ID holds this `text`")
 	flags.Var((*moment)(&filter.Since), "since", "only events received since then: 2h, 7d or 2026-01-31T09:00:00Z")
 	flags.Var((*moment)(&filter.Until), "until", "only events received before then")
 	flags.StringSliceVar(&in, "in", nil, "the `places` to look in: stored, dead, held")

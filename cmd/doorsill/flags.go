@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,26 +14,26 @@ import (
 	"github.com/doorsill/doorsill/internal/config"
 )
 
-// No flag that narrows a selection takes the value that stands for its absence:
-// an unset shell variable must not come to mean "all".
+// None of these flags takes the value that stands for its absence: an unset shell
+// variable must not come to mean "all", or "this host".
 
-// selector is a flag that takes text, but not none.
-type selector string
+// nonEmpty is a flag that takes text, but not none.
+type nonEmpty string
 
-func (s *selector) Set(text string) error {
+func (s *nonEmpty) Set(text string) error {
 	if text == "" {
 		return errors.New("it is empty, as from an unset shell variable; give it a value, or leave it out")
 	}
-	*s = selector(text)
+	*s = nonEmpty(text)
 	return nil
 }
 
-func (*selector) String() string { return "" }
-func (*selector) Type() string   { return "string" }
+func (*nonEmpty) String() string { return "" }
+func (*nonEmpty) Type() string   { return "string" }
 
 func sourceAndTypeFlags(cmd *cobra.Command, source, eventType *string) {
-	cmd.Flags().Var((*selector)(source), "source", "only events of this `source`")
-	cmd.Flags().Var((*selector)(eventType), "type", "only events of this `type`, such as invoice.paid or 'invoice.>'")
+	cmd.Flags().Var((*nonEmpty)(source), "source", "only events of this `source`")
+	cmd.Flags().Var((*nonEmpty)(eventType), "type", "only events of this `type`, such as invoice.paid or 'invoice.>'")
 }
 
 // sequence is a flag that takes an event's sequence number.
@@ -50,11 +51,12 @@ func (*sequence) Type() string   { return "sequence" }
 func parseSeq(text string) (uint64, error) {
 	seq, err := strconv.ParseUint(text, 10, 64)
 	if err != nil || seq == 0 {
-		return 0, fmt.Errorf("%q is not a sequence number; take one from the list's SEQ column", text)
+		return 0, fmt.Errorf("%q is not a sequence number; take one from the list's first column", text)
 	}
 	return seq, nil
 }
 
+// parseSeqs returns each number once, in order.
 func parseSeqs(texts []string) (seqs []uint64, err error) {
 	seqs = make([]uint64, len(texts))
 	for i, text := range texts {
@@ -62,7 +64,8 @@ func parseSeqs(texts []string) (seqs []uint64, err error) {
 			return nil, err
 		}
 	}
-	return seqs, nil
+	slices.Sort(seqs)
+	return slices.Compact(seqs), nil
 }
 
 // moment is a flag that takes a time, a date in UTC, or how long ago.

@@ -70,12 +70,12 @@ func (a *app) heldListCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withOps(func(o *ops.Ops) error {
 				held := heldListing
-				held.empty = a.orUnknownSource(source, held.empty)
+				held.explain = func() error { return a.noteNames(cmd.Context(), o, ops.Names{Source: source}) }
 				return held.print(a, asJSON, heldEvents(cmd.Context(), o, source))
 			})
 		},
 	}
-	cmd.Flags().Var((*selector)(&source), "source", "only those of this `source`")
+	cmd.Flags().Var((*nonEmpty)(&source), "source", "only those of this `source`")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

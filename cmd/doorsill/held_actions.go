@@ -26,18 +26,17 @@ func (a *app) heldActionCommand(verb, short string, act heldAction) *cobra.Comma
 		Example: fmt.Sprintf("  doorsill held %s 3 --yes\n  doorsill held %[1]s --source github", verb),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if bulk := all || source != ""; bulk == (len(args) > 0) {
-				return errors.New("give sequence numbers from `doorsill held list`, or else --source or --all")
+				return errors.New("give either sequence numbers from `doorsill held list`, or --source or --all, and not both")
 			}
 			return a.withOps(func(o *ops.Ops) error {
 				chosen, err := chooseHeld(cmd.Context(), o, args, source)
 				if err != nil {
 					return err
 				}
-				if err := a.checkSourceName(source); err != nil && len(chosen) == 0 {
-					return err
-				}
 				if !yes || len(chosen) == 0 {
-					if err := heldListing.print(a, false, each(chosen)); err != nil || len(chosen) == 0 {
+					preview := heldListing
+					preview.explain = func() error { return a.checkNames(cmd.Context(), o, ops.Names{Source: source}) }
+					if err := preview.print(a, false, each(chosen)); err != nil || len(chosen) == 0 {
 						return err
 					}
 					return fmt.Errorf("nothing was changed; add --yes to %s the %d above", verb, len(chosen))
@@ -53,7 +52,7 @@ func (a *app) heldActionCommand(verb, short string, act heldAction) *cobra.Comma
 			})
 		},
 	}
-	cmd.Flags().Var((*selector)(&source), "source", "every held event of this `source`")
+	cmd.Flags().Var((*nonEmpty)(&source), "source", "every held event of this `source`")
 	cmd.Flags().BoolVar(&all, "all", false, "every held event")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do it")
 	return cmd
@@ -69,11 +68,11 @@ func chooseHeld(ctx context.Context, o *ops.Ops, args []string, source string) (
 			chosen = append(chosen, held)
 		}
 	}
-	for _, arg := range args {
-		seq, err := parseSeq(arg)
-		if err != nil {
-			return nil, err
-		}
+	seqs, err := parseSeqs(args)
+	if err != nil {
+		return nil, err
+	}
+	for _, seq := range seqs {
 		held, err := o.HeldEvent(ctx, seq)
 		if err != nil {
 			return nil, err

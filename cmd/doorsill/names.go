@@ -26,21 +26,16 @@ func (a *app) checkNames(ctx context.Context, o *ops.Ops, names ops.Names) error
 // note mentions a likely mistake without failing the command.
 func (a *app) note(mistake error) { fmt.Fprintln(a.stderr, "Note:", printable.Block(mistake.Error())) }
 
-// checkSourceName fails for a name that the config lacks. A removed source may
-// still have records, so this only explains why none was found.
-func (a *app) checkSourceName(name string) error {
-	c, err := a.config()
-	if err != nil || name == "" {
-		return err
-	}
-	_, err = c.Source(name)
-	return err
+// noteNames is [app.checkNames] for a command that changes nothing, where a name
+// that does not exist is only worth a note.
+func (a *app) noteNames(ctx context.Context, o *ops.Ops, names ops.Names) error {
+	return a.noteNotFound(a.checkNames(ctx, o, names))
 }
 
-// orUnknownSource returns what to say when a list of a source's records is empty.
-func (a *app) orUnknownSource(name, otherwise string) string {
-	if err := a.checkSourceName(name); err != nil {
-		return "Nothing found: " + err.Error() + "."
+func (a *app) noteNotFound(err error) error {
+	if errors.Is(err, ops.ErrNotFound) {
+		a.note(err)
+		return nil
 	}
-	return otherwise
+	return err
 }

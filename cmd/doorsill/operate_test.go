@@ -53,7 +53,7 @@ func TestTailEndsWithTheNewest(t *testing.T) {
 	in := newIncident(t)
 	assert.Equal(t, "[2,3]", column(in.command(0, "tail --no-follow -n 2 --json"), "seq"))
 	assert.Equal(t, "No refusals on record.\n", in.command(0, "tail --rejected --no-follow"))
-	assert.Contains(t, in.command(1, "tail --source a.b"), "not a source's name")
+	assert.Contains(t, in.command(1, "tail --source a.b"), "no source can be called")
 }
 
 func TestNoCommandPrintsASendersEscapes(t *testing.T) {

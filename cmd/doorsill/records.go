@@ -25,6 +25,8 @@ type listing[T, R any] struct {
 	record  func(T) R
 	// empty goes to stderr in place of a table without rows.
 	empty string
+	// explain, if set, is called when there was nothing to print.
+	explain func() error
 }
 
 func (l listing[T, R]) print(a *app, asJSON bool, items iter.Seq2[T, error]) error {
@@ -46,6 +48,9 @@ func (l listing[T, R]) print(a *app, asJSON bool, items iter.Seq2[T, error]) err
 	}
 	if none && !asJSON {
 		fmt.Fprintln(a.stderr, l.empty)
+	}
+	if none && l.explain != nil {
+		return l.explain()
 	}
 	return errors.Join(failure, table.Flush(), out.Flush())
 }

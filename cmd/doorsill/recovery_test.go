@@ -139,6 +139,12 @@ func TestATypoIsNamed(t *testing.T) {
 		{1, "dead discard --consumer biling --yes", "the consumers are: billing"},
 		{0, "dead list --consumer biling", "the consumers are: billing"},
 		{0, "dead list --type shop.order.paid", "try --source shop --type 'order.paid'"},
+		{0, "events list --type shop.order.paid", "try --source shop --type 'order.paid'"},
+		{0, "events list --source shpo", "the sources are: shop"},
+		{0, "tail --no-follow --source shpo", "the sources are: shop"},
+		{0, "tail --no-follow --rejected --source shpo", "the sources are: shop"},
+		{0, "held list --source shpo", "the sources are: shop"},
+		{1, "held discard --source shpo --yes", "the sources are: shop"},
 		{1, "replay --consumer billing --type shop.order.paid", "try --source shop"},
 		{0, "replay --consumer billing --type order.payed", `has the type "order.payed"`},
 		{1, "replay --consumer billing --source shpo", "the sources are: shop"},
@@ -163,6 +169,17 @@ func TestWhatWasRemovedExistsWhileItHasRecords(t *testing.T) {
 	const selection = "dead discard --consumer billing --source retired --yes"
 	assert.Equal(t, "Discarded 0 dead letters.\n", in.command(0, selection+" --since 2200-01-01"))
 	assert.Equal(t, "Discarded 1 dead letter.\n", in.command(0, selection))
+}
+
+func TestARemovedConsumersLetterDoesNotHoldUpTheOthers(t *testing.T) {
+	in := newIncident(t)
+	require.NoError(t, in.worker.Stop())
+	in.broker.Bury("gone", workertest.Paid("order-0"), 1, "no")
+	in.broker.Bury(workertest.Name, workertest.Paid("order-0"), 1, "no")
+
+	assert.Contains(t, in.command(1, "dead retry --all --yes"), "Retried 3 dead letters.\ndoorsill: consumer gone is removed")
+	assert.Equal(t, `["gone"]`, column(in.command(0, "dead list --json"), "consumer"))
+	assert.Len(t, in.broker.Messages(stream.Redeliveries), 3)
 }
 
 func TestANoteIsNotAllWell(t *testing.T) {

@@ -48,7 +48,7 @@ again, except behind the SQL inbox, whose own markers still hold.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.Var((*selector)(&replay.Consumer), "consumer", "the `consumer` to send them to")
+	flags.Var((*nonEmpty)(&replay.Consumer), "consumer", "the `consumer` to send them to")
 	sourceAndTypeFlags(cmd, &replay.Source, &replay.Type)
 	flags.Var((*moment)(&replay.Since), "since", "only events stored since then: 2h, 7d or 2026-01-31T09:00:00Z")
 	flags.Var((*moment)(&replay.Until), "until", "only events stored until then")

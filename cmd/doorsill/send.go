@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (a *app) sendCommand() *cobra.Command {
 The body is a unique sample unless --body gives one. A given body is sent as it
 is, so --id and --type then apply only where the provider puts them in headers.`,
 		Example: `  doorsill send stripe --type invoice.paid
-  doorsill send github --type push --body push.json
+  doorsill send github --type push --id delivery-1 --body push.json
   doorsill send demo --id evt_1 --url https://hooks.example.com/webhooks/demo`,
 		Args: oneArg,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,9 +55,9 @@ is, so --id and --type then apply only where the provider puts them in headers.`
 		},
 	}
 	cmd.Flags().StringVar(&options.outgoing.Type, "type", "", "the event's `type`")
-	cmd.Flags().StringVar(&options.outgoing.ID, "id", "", "the event's `ID` (default: a new one)")
-	cmd.Flags().StringVar(&options.bodyFile, "body", "", "the `file` that holds the body, or - for standard input")
-	cmd.Flags().StringVar(&options.url, "url", "", "the `URL` to post to (default: the source on this host)")
+	cmd.Flags().StringVar(&options.outgoing.ID, "id", "", "the event's `ID` (default: a new one for a sample, and none for --body)")
+	cmd.Flags().Var((*nonEmpty)(&options.bodyFile), "body", "the `file` that holds the body, or - for standard input")
+	cmd.Flags().Var((*nonEmpty)(&options.url), "url", "the `URL` to post to (default: the source on this host)")
 	return cmd
 }
 
@@ -128,7 +129,7 @@ func (a *app) post(request *http.Request, c *config.Config, local bool) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(a.stdout, printable.Block(strings.TrimSpace(string(reply))))
+	fmt.Fprintln(a.stdout, printable.Block(cmp.Or(strings.TrimSpace(string(reply)), response.Status)))
 	if response.StatusCode == http.StatusNotFound {
 		return errors.New("the gateway has no such source; a new one takes a second to load, and its log says if it was refused")
 	}

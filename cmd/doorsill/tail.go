@@ -38,7 +38,13 @@ the signed time. In a flood one line stands for many, and says how many.`,
 			if options.lines < 0 {
 				return errors.New("--lines is negative; give 0 to see only what is new")
 			}
+			if err := options.filter.Validate(); err != nil {
+				return err
+			}
 			return a.withOps(func(o *ops.Ops) error {
+				if err := a.noteNames(cmd.Context(), o, ops.Names{Source: options.filter.Source, Type: options.filter.Type}); err != nil {
+					return err
+				}
 				if options.rejected {
 					return printLines(a, options, "refusals", refusalsToTail(cmd.Context(), o, options), refusalLine, func(r ops.Refusal) ops.Refusal { return r })
 				}
@@ -96,7 +102,7 @@ func printLines[T, R any](a *app, options tailOptions, what string, items iter.S
 			return err
 		}
 	}
-	if none && options.noFollow && !options.asJSON {
+	if none && options.noFollow && options.lines > 0 && !options.asJSON {
 		fmt.Fprintf(a.stderr, "No %s on record.\n", what)
 	}
 	return nil

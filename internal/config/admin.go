@@ -76,6 +76,15 @@ func (c *Config) AdminToken() (string, error) {
 	return token, nil
 }
 
+// CheckAdminToken reports a token that is set and cannot be used.
+func (c *Config) CheckAdminToken() error {
+	if c.adminSecret() == (Secret{}) {
+		return nil
+	}
+	_, err := c.AdminToken()
+	return err
+}
+
 // EnsureAdminToken is [Config.AdminToken], after generating a token if none is
 // set and data_dir has none that can be used.
 func (c *Config) EnsureAdminToken() (string, error) {

@@ -45,6 +45,12 @@ func TestAnAdminTokenThatIsSetIsNeverReplacedByAGeneratedOne(t *testing.T) {
 	assert.NoDirExists(t, "data")
 }
 
+func TestOnlyAnAdminTokenThatIsSetIsChecked(t *testing.T) {
+	require.NoError(t, mustLoad(t, oneSource).CheckAdminToken())
+	t.Setenv("DOORSILL_ADMIN_TOKEN", "short")
+	assert.ErrorContains(t, mustLoad(t, oneSource).CheckAdminToken(), "16 characters or more")
+}
+
 func TestTheConsolesURL(t *testing.T) {
 	assert.Equal(t, "http://127.0.0.1:9", mustLoad(t, oneSource+`admin: {listen: ":9"}`).Admin.URL().String())
 	assert.Equal(t, "https://a.example:8443", mustLoad(t, oneSource+`admin: {public_url: "https://A.example:8443/"}`).Admin.URL().String())

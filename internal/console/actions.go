@@ -49,7 +49,7 @@ func (c *console) actions() []action {
 		},
 		{
 			Path: "/dead/discard", Verb: "Discard", past: "Discarded", noun: "dead letter", Final: true,
-			Effect: "The consumer will never handle them, unless you replay the events while they are still stored.",
+			Effect: "A discarded event is never handled, unless you replay it while it is still stored.",
 			count:  c.counter(ops.InDead), apply: onDead(c.Ops.DiscardDead),
 		},
 		{
@@ -62,7 +62,7 @@ func (c *console) actions() []action {
 		},
 		{
 			Path: "/held/discard", Verb: "Discard", past: "Discarded", noun: "held event", Final: true,
-			Effect: "They are deleted for good, and no worker will see them.",
+			Effect: "Each is deleted for good, and no worker will see it.",
 			count:  c.counter(ops.InHeld), apply: c.onHeld(c.Ops.DiscardHeld),
 		},
 		{

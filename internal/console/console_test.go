@@ -214,7 +214,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	for path, want := range map[string]string{"/events/7": "holds 1 to 1", "/events/x": "not a sequence", "/dead/a.b": "retried or discarded", "/held/1": "held list", "/x": "page not found"} {
 		assert.Contains(t, s.page(http.StatusNotFound, path, nil), want)
 	}
-	for path, want := range map[string]string{"/events?source=a.b": "not a source", "/events?within=soon": "such as 300s", "/dead?before=-1": "first page"} {
+	for path, want := range map[string]string{"/events?source=a.b": "no source can be called", "/events?within=soon": "such as 300s", "/dead?before=-1": "first page"} {
 		assert.Contains(t, s.page(http.StatusBadRequest, path, nil), want)
 	}
 }

@@ -32,11 +32,11 @@ func (f EventFilter) Validate() error {
 	_, patternErr := consumer.Pattern(f.Source, f.Type)
 	switch {
 	case f.Source != "" && !event.ValidSource(f.Source):
-		return fmt.Errorf("%q is not a source's name; `doorsill status` lists them", f.Source)
+		return fmt.Errorf("no source can be called %q; `doorsill status` lists them", f.Source)
 	case patternErr != nil:
-		return fmt.Errorf("%q is not a type; a wildcard stands for a whole part, as in invoice.* or invoice.>", f.Type)
+		return fmt.Errorf("no type can match %q; a wildcard stands for a whole part, as in invoice.* or invoice.>", f.Type)
 	case f.Consumer != "" && !stream.ValidConsumer(f.Consumer):
-		return fmt.Errorf("%q is not a consumer's name; `doorsill consumers list` lists them", f.Consumer)
+		return fmt.Errorf("no consumer can be called %q; `doorsill consumers list` lists them", f.Consumer)
 	case !f.Until.IsZero() && !f.Since.Before(f.Until):
 		return fmt.Errorf("since (%s) is not before until (%s); swap them", f.Since.UTC().Format(time.RFC3339), f.Until.UTC().Format(time.RFC3339))
 	}

@@ -87,10 +87,10 @@ func TestAFilterCannotWidenItsSubject(t *testing.T) {
 	_, o := brokerWithOps(t)
 	now := time.Now()
 	for want, filter := range map[string]ops.EventFilter{
-		"not a source's name":   {Source: "a.>"},
-		"not a consumer's name": {Consumer: "*"},
-		"not a type":            {Type: "invoice*"},
-		"swap them":             {Since: now, Until: now.Add(-time.Hour)},
+		"no source can be called":   {Source: "a.>"},
+		"no consumer can be called": {Consumer: "*"},
+		"no type can match":         {Type: "invoice*"},
+		"swap them":                 {Since: now, Until: now.Add(-time.Hour)},
 	} {
 		_, err := o.Newest(t.Context(), ops.PageRequest{Filter: filter, Limit: 1})
 		assert.ErrorContains(t, err, want)
