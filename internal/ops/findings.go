@@ -114,7 +114,7 @@ func diagnoseStorage(s Storage) []Finding {
 		findings = append(findings, Finding{
 			Severity: Problem, Topic: TopicStorage, What: fmt.Sprintf("Only %d of the stream's %d replicas are in step.", s.Current, s.Replicas),
 			Evidence: strings.Join(s.Behind, ", "),
-			Next:     "Bring the missing NATS server back. Without a majority, senders get 503.",
+			Next:     "Bring a missing NATS server back, or let one that is copying finish. Without a majority, senders get 503.",
 		})
 	}
 	return findings

@@ -157,21 +157,15 @@ func (o *Ops) Load(ctx context.Context, j *janitor.Janitor) (load Load, err erro
 		load.Storage.Oldest = info.State.FirstTime
 	}
 	if info.Cluster != nil {
-		for _, follower := range info.Cluster.Replicas {
-			// Under load a sound follower is often a moment behind, and not Current.
-			if !follower.Offline && (follower.Current || 0 < follower.Active && follower.Active < silentReplica) {
-				load.Storage.Current++
-			} else {
-				load.Storage.Behind = append(load.Storage.Behind, follower.Name)
-			}
+		load.Storage.Behind, err = followersBehind(ctx, info.Cluster.Replicas, o.followers)
+		if err != nil {
+			return Load{}, err
 		}
+		load.Storage.Current += len(info.Cluster.Replicas) - len(load.Storage.Behind)
 	}
 	load.Storage.Dead, load.Storage.Held, err = o.SetAside(ctx)
 	return load, err
 }
-
-// A follower hears from its leader every second.
-const silentReplica = 5 * time.Second
 
 // SetAside counts the dead letters and the held events.
 func (o *Ops) SetAside(ctx context.Context) (dead, held uint64, err error) {
