@@ -50,4 +50,8 @@ func TestStatusCoversEveryIngesterOfAClusterAndMissesAServer(t *testing.T) {
 
 	cluster.Nodes[2].Kill()
 	awaitProblem(t, g, `Only 2 of the stream's 3 replicas`)
+
+	cluster.Nodes[0].Kill()
+	_, err := g.Run("status")
+	assert.ErrorContains(t, err, "check that most of its nodes are up")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/config"
 	"github.com/doorsill/doorsill/internal/ops"
 	"github.com/doorsill/doorsill/internal/printable"
+	"github.com/doorsill/doorsill/pkg/stream"
 )
 
 // errReported fails a command that has already said why.
@@ -115,7 +116,10 @@ func (a *app) withBroker(f func(*config.Config, jetstream.JetStream) error) erro
 	if err != nil {
 		return err
 	}
-	return f(c, js)
+	if err = f(c, js); stream.IsUnavailable(err) {
+		return fmt.Errorf("the broker does not answer (%w); a cluster elects a leader within 10 s, so try again, and then check that most of its nodes are up and reach each other", err)
+	}
+	return err
 }
 
 // withOps runs f with the operations on the configured broker.

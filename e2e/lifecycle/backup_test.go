@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,10 +40,28 @@ func TestBackUpOfARunningCluster(t *testing.T) {
 	lost.Kill()
 
 	fresh := startCluster(t)
-	natsTool(t, fresh.URL(doorsilltest.Operator), "backup", "restore", "account", backup)
+	operator := fresh.URL(doorsilltest.Operator)
+
+	// An ingester was left running, and has made empty streams.
+	early := startIngester(t, fresh)
+	require.NoError(t, early.Stop())
+	for name := range strings.FieldsSeq(natsTool(t, operator, "stream", "ls", "--all", "--names")) {
+		natsTool(t, operator, "stream", "rm", "--force", name)
+	}
+
+	natsTool(t, operator, "backup", "restore", "account", backup)
 	restored := startIngester(t, fresh)
 	restored.assertEvents(t)
 	restored.assertMarkers(t)
+}
+
+func TestEveryIngesterSaysThatTheStreamWasLost(t *testing.T) {
+	cluster := startCluster(t)
+	ingesters := []installation{startIngester(t, cluster), startIngester(t, cluster)}
+	require.NoError(t, cluster.MustJetStream(t, doorsilltest.Operator).DeleteStream(t.Context(), stream.Events))
+	for _, ingester := range ingesters {
+		require.Eventually(t, func() bool { return strings.Contains(ingester.Log(), "its earlier events are gone") }, time.Minute, 50*time.Millisecond)
+	}
 }
 
 func TestMoveFromTheEmbeddedBrokerToACluster(t *testing.T) {
@@ -83,9 +103,9 @@ func backUp(t *testing.T, url string) (dir string) {
 	return dir
 }
 
-func natsTool(t *testing.T, url string, args ...string) {
+func natsTool(t *testing.T, url string, args ...string) string {
 	cmd := exec.Command(doorsilltest.Tool(t, "nats"), args...)
 	// With no home of its own it would use the contexts of whoever runs the test.
 	cmd.Env = []string{"NATS_URL=" + url, "NATS_TIMEOUT=30s", "HOME=" + t.TempDir()}
-	doorsilltest.Output(t, cmd)
+	return doorsilltest.Output(t, cmd)
 }

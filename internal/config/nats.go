@@ -55,14 +55,14 @@ func (n NATS) Servers() string {
 }
 
 // ErrNotServing says that the embedded broker is not there to talk to.
-var ErrNotServing = errors.New("the embedded broker is not running; start `doorsill serve`")
+var ErrNotServing = errors.New("the embedded broker is not running; start `doorsill serve`, or set nats.url or DOORSILL_NATS_URL to use another")
 
 // Access returns how to reach the embedded broker.
 func (c *Config) Access() (broker.Access, error) {
 	access, err := broker.ReadAccess(c.DataDir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return access, fmt.Errorf("%w with this data_dir (%s)", ErrNotServing, c.DataDir)
+		return access, fmt.Errorf("%w (data_dir is %s)", ErrNotServing, c.DataDir)
 	case errors.Is(err, fs.ErrPermission):
 		return access, fmt.Errorf("%w; run this as the user that runs `doorsill serve`", err)
 	case err != nil:

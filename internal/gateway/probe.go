@@ -82,7 +82,9 @@ func (l *link) checkStreams(ctx context.Context) error {
 		return errNotConnected
 	}
 	if l.writer.Load() == nil {
-		return l.establish(ctx)
+		if err := l.establish(ctx); err != nil {
+			return err
+		}
 	}
 	probe, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -94,5 +96,11 @@ func (l *link) checkStreams(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	return broker.CheckQuorum(events.CachedInfo())
+	info := events.CachedInfo()
+	// Every ingester says so, whichever of them made the new one.
+	if !l.lastSeen.IsZero() && info.Created.After(l.lastSeen) {
+		l.logger.Error("the stream of events was made anew, so its earlier events are gone unless it was restored; docs/backup.md says what to do", "last_seq", info.State.LastSeq)
+	}
+	l.lastSeen = info.TimeStamp
+	return broker.CheckQuorum(info)
 }

@@ -3,8 +3,11 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/doorsill/doorsill/pkg/stream"
 )
@@ -20,6 +23,10 @@ func (l *link) Write(ctx context.Context, arrivals []stream.Arrival) ([]stream.O
 		outcomes, err := writeInTime(ctx, writer.Write, arrivals)
 		if err == nil {
 			l.stored.Store(true)
+		}
+		// The client's words for it would send the operator looking at buffers.
+		if errors.Is(err, nats.ErrReconnectBufExceeded) {
+			err = errNotConnected
 		}
 		return outcomes, err
 	}

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -73,7 +74,7 @@ func diagnoseRefusals(tally RefusalTally, accepted Arrival, now time.Time) Findi
 		f.What += fmt.Sprintf(" Our clock is %s behind the sender's.", Span(skew))
 	}
 	switch since := accepted.At.After(tally.lastAt); {
-	case since && accepted.isSample:
+	case since && accepted.isSample && last.Status == http.StatusUnauthorized:
 		f.Severity, f.What = Note, f.What+" A test event has passed since, but `doorsill send` uses our own secret and clock, so that proves nothing."
 	case since:
 		f.Severity, f.What = Note, f.What+" It has accepted events since."

@@ -19,6 +19,7 @@ const (
 
 // The server's error codes that the client has no names for.
 const (
+	codeNoMetaLeader       jetstream.ErrorCode = 10008
 	codeStorageExceeded    jetstream.ErrorCode = 10047
 	codeInvalidConfig      jetstream.ErrorCode = 10052
 	codeSubjectOverlap     jetstream.ErrorCode = 10065
@@ -36,6 +37,12 @@ func errorCode(err error) jetstream.ErrorCode {
 
 // IsFull reports whether err says that a stream has reached its limit.
 func IsFull(err error) bool { return errorCode(err) == codeStoreFailed }
+
+// IsUnavailable reports whether err says that the broker is there but cannot
+// answer, as in a cluster that has no leader.
+func IsUnavailable(err error) bool {
+	return errorCode(err) == codeNoMetaLeader || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders)
+}
 
 // ServerAtLeast reports whether nc's server is the given version or later.
 func ServerAtLeast(nc *nats.Conn, version string) bool {
