@@ -16,13 +16,15 @@ type Batching struct {
 	minimum int
 	// How long a batch waits for senders that were answered by the last one.
 	linger time.Duration
+	// How many of the messages that go one by one may take a [lane] at once.
+	lanes int
 }
 
 var (
 	// StagedOnDisk is for any NATS server. A single one syncs six times a batch.
 	StagedOnDisk = Batching{minimum: 20, linger: 2 * time.Millisecond}
-	// StagedInMemory is for the embedded broker, where it takes one.
-	StagedInMemory = Batching{minimum: 5, linger: time.Millisecond}
+	// StagedInMemory is for the embedded broker, where a batch takes one sync.
+	StagedInMemory = Batching{minimum: 5, linger: time.Millisecond, lanes: 4}
 )
 
 const (

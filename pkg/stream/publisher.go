@@ -42,6 +42,7 @@ type Publisher struct {
 	js      jetstream.JetStream
 	recent  *recentSet
 	large   chan struct{} // held while a large message is published
+	lanes   chan *lane    // those that are free
 	batcher *batcher      // nil where batches gain nothing
 }
 
@@ -59,7 +60,10 @@ func newPublisher(ctx context.Context, nc *nats.Conn, name string, batching Batc
 	if err != nil {
 		return nil, err
 	}
-	p := &Publisher{js: js, recent: newRecentSet(), large: make(chan struct{}, 1)}
+	p := &Publisher{js: js, recent: newRecentSet(), large: make(chan struct{}, 1), lanes: make(chan *lane, batching.lanes)}
+	for range batching.lanes {
+		p.lanes <- &lane{}
+	}
 	if target.CachedInfo().Config.AllowAtomicPublish && ServerAtLeast(nc, RecommendedServer) {
 		p.batcher = startBatcher(js, batching)
 	}
@@ -70,6 +74,9 @@ func newPublisher(ctx context.Context, nc *nats.Conn, name string, batching Batc
 func (p *Publisher) Close() {
 	if p.batcher != nil {
 		p.batcher.stop()
+	}
+	for len(p.lanes) > 0 {
+		(<-p.lanes).close()
 	}
 	p.js.CleanupPublisher()
 }
@@ -94,7 +101,7 @@ func (p *Publisher) Publish(ctx context.Context, messages ...*nats.Msg) ([]Recei
 	}
 	for len(fresh) > 0 {
 		n := batchPrefix(fresh)
-		if err := p.batcher.publish(ctx, fresh[:n], p.publishSingly); err != nil {
+		if err := p.batcher.publish(ctx, fresh[:n], p.publishFresh); err != nil {
 			return nil, err
 		}
 		fresh = fresh[n:]
@@ -122,6 +129,21 @@ func sizeOf(entries []*entry) (bytes int) {
 	return bytes
 }
 
+// publishFresh is for entries that are in no batch, and probably no duplicates.
+func (p *Publisher) publishFresh(ctx context.Context, entries []*entry) error {
+	if len(entries) == 1 {
+		select {
+		case l := <-p.lanes:
+			stored := l.publish(ctx, p.js.Conn(), entries[0])
+			if p.lanes <- l; stored {
+				return nil
+			}
+		default:
+		}
+	}
+	return p.publishSingly(ctx, entries)
+}
+
 func (p *Publisher) publishSingly(ctx context.Context, entries []*entry) error {
 	if sizeOf(entries) > largeMessageBytes {
 		select {
@@ -132,6 +154,9 @@ func (p *Publisher) publishSingly(ctx context.Context, entries []*entry) error {
 		}
 	}
 	for len(entries) > 0 {
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("wait for the broker: %w", err)
+		}
 		futures := make([]jetstream.PubAckFuture, len(entries))
 		for i, e := range entries {
 			var err error
