@@ -124,7 +124,8 @@ func (b *batcher) runWhileBusy(ctx context.Context, first *share) {
 		// them gives one large batch in place of two that take turns.
 		expected = int(b.inFlight.Load())
 		next.finish(stored)
-		if size < b.minimum/2 {
+		// Senders that come at their own pace would only wait for each other.
+		if size < b.minimum {
 			return
 		}
 	}
