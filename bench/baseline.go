@@ -67,7 +67,13 @@ func connectPlain(ctx context.Context) (jetstream.JetStream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return js, stream.Ensure(ctx, js, stream.Config{})
+	// A new cluster drops requests while it elects its leaders.
+	for range 3 {
+		if err = stream.Ensure(ctx, js, stream.Config{}); !stream.IsUnavailable(err) {
+			break
+		}
+	}
+	return js, err
 }
 
 func plainHandler(js jetstream.JetStream) echo.HandlerFunc {
