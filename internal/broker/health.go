@@ -42,10 +42,23 @@ func serverHealth(s *server.Server) error {
 	if !s.Running() || !s.JetStreamEnabled() {
 		return errors.New("the embedded broker has stopped")
 	}
-	if status := s.Healthz(nil); status.Error != "" {
-		return fmt.Errorf("the embedded broker is unhealthy: %s", status.Error)
+	return lastingFault(func() string { return s.Healthz(nil).Error })
+}
+
+// lastingFault believes only a complaint that repeats. A write error sticks, but
+// the server also complains if its check is descheduled for a millisecond, or
+// meets a stream that is half made, and that is no reason to restart it.
+func lastingFault(complaint func() string) error {
+	const asks, pause = 4, 20 * time.Millisecond
+	for asked := 1; ; asked++ {
+		switch text := complaint(); {
+		case text == "":
+			return nil
+		case asked == asks:
+			return fmt.Errorf("the embedded broker is unhealthy: %s", text)
+		}
+		time.Sleep(pause)
 	}
-	return nil
 }
 
 // DiskRoom returns how many more bytes may be written to a data directory
