@@ -37,8 +37,6 @@ func benchIngest(ctx context.Context, s *session) error {
 }
 
 func benchFewConnections(ctx context.Context, s *session) error {
-	// The sides are close here, and the disk's speed drifts within seconds.
-	s = &session{rounds: 3 * s.rounds, duration: s.duration / 3, dir: s.dir}
 	for _, connections := range []int{1, 4, 16} {
 		if err := s.plainRow(ctx, fmt.Sprintf("Stripe, 1 KiB, %d at a time", connections), stripeLoad(kib, connections)); err != nil {
 			return err
@@ -46,15 +44,6 @@ func benchFewConnections(ctx context.Context, s *session) error {
 	}
 	lone := stripeLoad(kib, 1)
 	return s.latencyRow(ctx, "A lone request, median", lone, 0.5)
-}
-
-// plainRow prints our rate on a load beside Plain's.
-func (s *session) plainRow(ctx context.Context, work string, options load.Options) error {
-	rates, err := s.alternate(s.doorsill(ctx, benchConfig, options, load.Result.Rate), s.baseline(ctx, plain, options, load.Result.Rate))
-	if err == nil {
-		s.rateRow(work, rates[0], "Plain", rates[1])
-	}
-	return err
 }
 
 func (s *session) latencyRow(ctx context.Context, work string, options load.Options, quantile float64) error {
