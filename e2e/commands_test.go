@@ -79,7 +79,8 @@ func TestAReleasedEventReachesAWorker(t *testing.T) {
 	assert.Contains(t, g.MustRun(t, "held", "release", "2", "--yes"), "released as event 2")
 	assert.Contains(t, g.MustRun(t, "events", "list", "--id", "d-2"), "d-2~released-")
 	_, err = g.Run("held", "discard", "--source", "gihub", "--yes")
-	require.ErrorContains(t, err, `no source "gihub"; it has github`)
+	require.ErrorContains(t, err, `source "gihub" not found; the sources are: github`)
+	assert.NotContains(t, err.Error(), "No events are held")
 	g.MustRun(t, "held", "discard", "--source", "github", "--yes")
 	assert.Empty(t, g.MustRun(t, "held", "list", "--json"))
 

@@ -46,11 +46,11 @@ func (l listing[T, R]) print(a *app, asJSON bool, items iter.Seq2[T, error]) err
 			break
 		}
 	}
-	if none && !asJSON {
-		fmt.Fprintln(a.stderr, l.empty)
-	}
 	if none && l.explain != nil {
-		return l.explain()
+		failure = l.explain()
+	}
+	if none && failure == nil && !asJSON {
+		fmt.Fprintln(a.stderr, l.empty)
 	}
 	return errors.Join(failure, table.Flush(), out.Flush())
 }

@@ -7,28 +7,19 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/doorsill/doorsill/internal/broker/brokertest"
 	"github.com/doorsill/doorsill/pkg/stream"
 )
 
-func newWriterWithLanes(t *testing.T, b *brokertest.Broker) *stream.Writer {
-	t.Helper()
-	w, err := stream.NewWriter(t.Context(), b.JS, stream.StagedInMemory)
-	require.NoError(t, err)
-	t.Cleanup(w.Close)
-	return w
-}
-
 func TestALoneEventGetsTheBrokersFullAnswer(t *testing.T) {
 	b := brokertest.New(t, stream.Config{MaxBytes: 1 << 10})
-	w := newWriterWithLanes(t, b)
+	w := newWriterFor(t, b, stream.StagedInMemory)
 	sent := b.JS.Conn().Stats().OutMsgs
 	assert.Equal(t, []stream.Outcome{{Status: stream.StatusAccepted, Seq: 1}}, write(t, w, arrival("a", "{}")))
 	assert.Equal(t, sent+1, b.JS.Conn().Stats().OutMsgs, "a plain acknowledgement needs no second try")
 
-	other := newWriterWithLanes(t, b) // which has not seen the ID
+	other := newWriterFor(t, b, stream.StagedInMemory) // which has not seen the ID
 	assert.Equal(t, []stream.Outcome{{Status: stream.StatusDuplicate, Seq: 1}}, write(t, other, arrival("a", "{}")))
 	_, err := w.Write(t.Context(), []stream.Arrival{arrival("b", strings.Repeat("x", 900))})
 	assert.True(t, stream.IsFull(err), err)
@@ -36,7 +27,7 @@ func TestALoneEventGetsTheBrokersFullAnswer(t *testing.T) {
 
 func TestALateAnswerIsNotTakenForTheNextEvents(t *testing.T) {
 	b := brokertest.New(t, stream.Config{})
-	w := newWriterWithLanes(t, b)
+	w := newWriterFor(t, b, stream.StagedInMemory)
 	gaveUp, cancel := context.WithCancel(t.Context())
 	cancel()
 

@@ -21,7 +21,12 @@ import (
 
 func newWriter(t *testing.T, b *brokertest.Broker) *stream.Writer {
 	t.Helper()
-	w, err := stream.NewWriter(t.Context(), b.JS, stream.StagedOnDisk)
+	return newWriterFor(t, b, stream.StagedOnDisk)
+}
+
+func newWriterFor(t *testing.T, b *brokertest.Broker, batching stream.Batching) *stream.Writer {
+	t.Helper()
+	w, err := stream.NewWriter(t.Context(), b.JS, batching)
 	require.NoError(t, err)
 	t.Cleanup(w.Close)
 	return w
