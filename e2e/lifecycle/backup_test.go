@@ -40,16 +40,9 @@ func TestBackUpOfARunningCluster(t *testing.T) {
 	lost.Kill()
 
 	fresh := startCluster(t)
-	operator := fresh.URL(doorsilltest.Operator)
-
 	// An ingester was left running, and has made empty streams.
-	early := startIngester(t, fresh)
-	require.NoError(t, early.Stop())
-	for name := range strings.FieldsSeq(natsTool(t, operator, "stream", "ls", "--all", "--names")) {
-		natsTool(t, operator, "stream", "rm", "--force", name)
-	}
-
-	natsTool(t, operator, "backup", "restore", "account", backup)
+	require.NoError(t, startIngester(t, fresh).Stop())
+	restore(t, fresh, []string{"account", backup})
 	restored := startIngester(t, fresh)
 	restored.assertEvents(t)
 	restored.assertMarkers(t)
@@ -72,9 +65,11 @@ func TestMoveFromTheEmbeddedBrokerToACluster(t *testing.T) {
 	backup := backUp(t, access.AdminURL())
 
 	cluster := startCluster(t)
+	var restores [][]string
 	for _, name := range []string{stream.Events, stream.Held, stream.Dead, stream.Redeliveries} {
-		natsTool(t, cluster.URL(doorsilltest.Operator), "backup", "restore", "stream", "--replicas", "3", filepath.Join(backup, name))
+		restores = append(restores, []string{"stream", "--replicas", "3", filepath.Join(backup, name)})
 	}
+	restore(t, cluster, restores...)
 	startIngester(t, cluster).assertEvents(t)
 
 	streams := cluster.MustJetStream(t, doorsilltest.Operator).ListStreams(t.Context())
@@ -103,9 +98,35 @@ func backUp(t *testing.T, url string) (dir string) {
 	return dir
 }
 
+// restore removes any streams and runs `nats backup restore` with each list of
+// arguments. It starts over if the tool sends before the cluster listens.
+func restore(t *testing.T, cluster *doorsilltest.Cluster, restores ...[]string) {
+	url := cluster.URL(doorsilltest.Operator)
+	var output []byte
+	for range 4 {
+		for name := range strings.FieldsSeq(natsTool(t, url, "stream", "ls", "--all", "--names")) {
+			natsTool(t, url, "stream", "rm", "--force", name)
+		}
+		var err error
+		for i := 0; err == nil && i < len(restores); i++ {
+			output, err = natsCommand(t, url, append([]string{"backup", "restore"}, restores[i]...)...).CombinedOutput()
+		}
+		if err == nil {
+			return
+		}
+		require.Contains(t, string(output), "no responders")
+		t.Log("restoring again")
+	}
+	t.Fatalf("the restore keeps failing:\n%s", output)
+}
+
 func natsTool(t *testing.T, url string, args ...string) string {
+	return doorsilltest.Output(t, natsCommand(t, url, args...))
+}
+
+func natsCommand(t *testing.T, url string, args ...string) *exec.Cmd {
 	cmd := exec.Command(doorsilltest.Tool(t, "nats"), args...)
 	// With no home of its own it would use the contexts of whoever runs the test.
 	cmd.Env = []string{"NATS_URL=" + url, "NATS_TIMEOUT=30s", "HOME=" + t.TempDir()}
-	return doorsilltest.Output(t, cmd)
+	return cmd
 }
