@@ -113,11 +113,11 @@ func TestABlankSelectorIsNeverAll(t *testing.T) {
 	in := newIncident(t)
 	for _, command := range []string{"replay --consumer billing --force --yes", "dead retry --all --yes", "dead discard --all --yes", "dead list", "dead show 2"} {
 		for _, flag := range []string{"--consumer", "--source", "--type"} {
-			assert.Contains(t, in.command(1, command+" "+flag+"="), "unset shell variable", flag)
+			assert.Contains(t, in.command(1, command+" "+flag+"="), `"" for "`+flag+`" flag: it is empty, as from an unset shell variable`)
 		}
 		assert.Contains(t, in.command(1, command+" --since="), "such as 2h")
 	}
-	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --seq 0"), "not a sequence number")
+	assert.Contains(t, in.command(1, "replay --consumer billing --force --yes --seq 0"), `for "--seq" flag: "0" is not a sequence number`)
 	for _, command := range []string{
 		"events list --source=", "events list --type=", "events list --id=", "events list --contains=",
 		"tail --no-follow --source=", "held list --source=", "held discard --all --yes --source=",
