@@ -24,6 +24,7 @@ var errReported = errors.New("failed")
 type app struct {
 	stdout, stderr io.Writer
 	configPath     string
+	loaded         *config.Config
 }
 
 // run runs one command line and returns its exit code.
@@ -98,7 +99,13 @@ func oneArg(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) config() (*config.Config, error) { return config.Load(a.configPath) }
+// config reads the file once for the whole command.
+func (a *app) config() (_ *config.Config, err error) {
+	if a.loaded == nil {
+		a.loaded, err = config.Load(a.configPath)
+	}
+	return a.loaded, err
+}
 
 // withBroker runs f with the config and a connection to its broker. It needs no
 // provider's secret.

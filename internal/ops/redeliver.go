@@ -2,8 +2,8 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -32,18 +32,13 @@ func (o *Ops) newRedeliverer(ctx context.Context, info *jetstream.StreamInfo) (*
 func (r *redeliverer) close() { r.publisher.Close() }
 
 // redeliveryReaders returns the names of the consumers that read redeliveries.
-func (o *Ops) redeliveryReaders(ctx context.Context) (names []string, _ error) {
+func (o *Ops) redeliveryReaders(ctx context.Context) ([]string, error) {
 	redeliveries, err := o.stream(ctx, stream.Redeliveries)
 	if err != nil {
 		return nil, err
 	}
-	lister := redeliveries.ConsumerNames(ctx)
-	for name := range lister.Name() {
-		if stream.ValidConsumer(name) {
-			names = append(names, name)
-		}
-	}
-	return names, errors.Join(lister.Err(), ctx.Err())
+	names, err := stream.ConsumerNames(ctx, redeliveries)
+	return slices.DeleteFunc(names, func(name string) bool { return !stream.ValidConsumer(name) }), err
 }
 
 func errNobodyReads(consumer string) error {

@@ -16,10 +16,8 @@ const readerPrefix = "_reader-"
 // NewReaderName names a consumer that only has a look, which [Consumers] skips.
 func NewReaderName() string { return readerPrefix + rand.Text()[:12] }
 
-// Consumers returns a stream's consumers, without the readers. It asks for each
-// by name: a cluster's own listing waits seconds for a reader that has just
-// gone, and silently leaves out a consumer that does not answer.
-func Consumers(ctx context.Context, s jetstream.Stream) ([]*jetstream.ConsumerInfo, error) {
+// ConsumerNames returns the names of a stream's consumers, without the readers.
+func ConsumerNames(ctx context.Context, s jetstream.Stream) ([]string, error) {
 	lister := s.ConsumerNames(ctx)
 	var names []string
 	for name := range lister.Name() {
@@ -30,9 +28,19 @@ func Consumers(ctx context.Context, s jetstream.Stream) ([]*jetstream.ConsumerIn
 	if err := errors.Join(lister.Err(), ctx.Err()); err != nil {
 		return nil, fmt.Errorf("list consumers: %w", err)
 	}
+	return names, nil
+}
+
+// Consumers returns a stream's consumers, without the readers. It asks for each
+// by name: a cluster's own listing waits seconds for a reader that has just
+// gone, and silently leaves out a consumer that does not answer.
+func Consumers(ctx context.Context, s jetstream.Stream) ([]*jetstream.ConsumerInfo, error) {
+	names, err := ConsumerNames(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	consumers := make([]*jetstream.ConsumerInfo, len(names))
 	for i, name := range names {
-		var err error
 		if consumers[i], err = consumerInfo(ctx, s, name); err != nil {
 			return nil, fmt.Errorf("consumer %s: %w", name, err)
 		}
